@@ -1,0 +1,3 @@
+//! Finds out whether retrying a request to a payments API is safe.
+
+pub mod sandbox;
