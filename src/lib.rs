@@ -1,3 +1,6 @@
 //! Finds out whether retrying a request to a payments API is safe.
 
+pub mod cli;
+pub mod model;
 pub mod sandbox;
+pub mod transport;

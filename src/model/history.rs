@@ -1,0 +1,254 @@
+//! The evidence of one case: its exchanges in order, with the facts read from each answer.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
+use rust_decimal::Decimal;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Attempt, Witness, is_default};
+
+/// What must be escaped for text to stay one part of a URL.
+pub const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// Fields of a record, by the JSONPath that names each in the suite.
+pub type State = IndexMap<Arc<str>, Value>;
+
+/// Everything that a judge may look at. Exchanges are numbered from 1, in this order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct History {
+    pub exchanges: Vec<Exchange>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub bursts: Vec<Burst>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub witness: Option<Witness>,
+    /// Why the case stopped before its last step.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stopped: Option<String>,
+    /// Why the case does not apply to this server or these inputs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub skipped: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Exchange {
+    pub purpose: Purpose,
+    pub request: Request,
+    /// Microseconds from the start of the run until the request was sent; in a burst, released.
+    pub sent_us: u64,
+    /// Microseconds from the start of the run until the outcome was known.
+    pub ended_us: u64,
+    pub outcome: Outcome,
+    /// An index into the history's bursts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub burst: Option<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub seen: Seen,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Purpose {
+    /// Makes, or waits for, something that the case needs.
+    SetUp {
+        resource: String,
+    },
+    Create(Attempt),
+    Deactivate {
+        record: usize,
+    },
+    /// Route 0 returns the record itself; the others are reads about it.
+    /// `settled` means that the record's last write was at least the settle time ago.
+    Read {
+        record: usize,
+        route: usize,
+        settled: bool,
+    },
+    /// Counts money or records.
+    Witness,
+    /// Sent by a client under certification.
+    Client {
+        label: String,
+    },
+}
+
+/// A secret in any part reads `[secret:NAME]`, where `NAME` is its variable.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Request {
+    pub method: String,
+    pub url: String,
+    pub headers: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Outcome {
+    Answered(Answer),
+    /// We closed the connection on purpose.
+    Cut {
+        at: CutPoint,
+    },
+    /// The request cannot have reached the server.
+    NotSent {
+        why: String,
+    },
+    /// The server may or may not have acted on it.
+    Unknown {
+        why: String,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CutPoint {
+    MidBody,
+    AfterLastByte,
+}
+
+/// Requests that were released together, or a set time apart.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Burst {
+    pub protocol: String,
+    pub staggered: bool,
+    /// Microseconds between the first release and the last.
+    pub spread_us: u64,
+    /// Whether the burst is evidence of a race. Its answers are judged either way.
+    pub counts: bool,
+}
+
+/// Facts read from an answer by the suite's paths. Judges use these, since stored bodies may be cut.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Seen {
+    #[serde(skip_serializing_if = "is_default")]
+    pub id: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub state: State,
+    #[serde(skip_serializing_if = "is_default")]
+    pub active: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub expires: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub worth: Worth,
+}
+
+/// What a payment is worth without and with its fee. A server's total may count either.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Worth {
+    pub net: Option<Decimal>,
+    pub gross: Option<Decimal>,
+}
+
+impl History {
+    /// Each exchange with its number.
+    pub fn numbered(&self) -> impl Iterator<Item = (usize, &Exchange)> + Clone {
+        (1..).zip(&self.exchanges)
+    }
+
+    /// Each create with its number and what was intended by it.
+    pub fn creates(&self) -> impl Iterator<Item = (usize, &Exchange, &Attempt)> + Clone {
+        self.numbered().filter_map(|(number, exchange)| match &exchange.purpose {
+            Purpose::Create(attempt) => Some((number, exchange, attempt)),
+            _ => None,
+        })
+    }
+}
+
+impl Exchange {
+    /// The status that the application itself gave, if it gave one.
+    pub fn status(&self) -> Option<u16> {
+        self.outcome.answer().filter(|answer| answer.is_from_application()).map(|answer| answer.status)
+    }
+
+    pub fn succeeded(&self) -> bool {
+        matches!(self.status(), Some(200..300))
+    }
+
+    /// Whether the server may have acted on the request without our hearing of it.
+    pub fn is_in_doubt(&self) -> bool {
+        match &self.outcome {
+            Outcome::Answered(answer) => !answer.is_from_application(),
+            Outcome::Cut { at } => *at == CutPoint::AfterLastByte,
+            Outcome::NotSent { .. } => false,
+            Outcome::Unknown { .. } => true,
+        }
+    }
+
+    /// What the exchange was for, in a few words.
+    pub fn label(&self) -> String {
+        match &self.purpose {
+            Purpose::SetUp { resource } => format!("set up {resource}"),
+            Purpose::Create(attempt) => {
+                let record = format!("create record {}", attempt.call.record + 1);
+                [record.as_str()].into_iter().chain(attempt.call.twists()).collect::<Vec<_>>().join(", ")
+            }
+            Purpose::Deactivate { record } => format!("deactivate record {}", record + 1),
+            Purpose::Read { record, .. } => format!("read record {}", record + 1),
+            Purpose::Witness => "read a witness".to_owned(),
+            Purpose::Client { label } => label.clone(),
+        }
+    }
+}
+
+impl Outcome {
+    pub fn answer(&self) -> Option<&Answer> {
+        match self {
+            Self::Answered(answer) => Some(answer),
+            _ => None,
+        }
+    }
+
+    /// The outcome on one line: a status with the start of an error's text, or what happened instead.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Answered(answer) if answer.status < 300 || answer.body.is_empty() => {
+                answer.status.to_string()
+            }
+            Self::Answered(answer) => {
+                let words = answer.body.split_whitespace().flat_map(|word| " ".chars().chain(word.chars()));
+                format!("{}{}", answer.status, words.take(200).collect::<String>())
+            }
+            Self::Cut { at: CutPoint::MidBody } => "cut in mid-body".to_owned(),
+            Self::Cut { at: CutPoint::AfterLastByte } => "cut after the last byte".to_owned(),
+            Self::NotSent { why } => format!("not sent: {why}"),
+            Self::Unknown { why } => format!("no answer: {why}"),
+        }
+    }
+}
+
+impl Answer {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers
+            .iter()
+            .find(|(found, _)| found.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
+    }
+
+    /// A status that a gateway or a throttle may give, after which a careful client tries again.
+    /// The 52x range is Cloudflare's.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.status, 408 | 429 | 502..=504 | 520..=530)
+    }
+
+    /// Credentials or a firewall kept the request out, which says nothing of the contract.
+    pub fn is_denied(&self) -> bool {
+        matches!(self.status, 401 | 407) || (self.status == 403 && self.body.trim_start().starts_with('<'))
+    }
+
+    pub fn is_from_application(&self) -> bool {
+        !self.is_transient() && !self.is_denied()
+    }
+}

@@ -1,0 +1,160 @@
+//! A whole run as stored in `report.json`, from which every other format is rendered, and its exit code.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use rust_decimal::Decimal;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{History, Judgement, Terms, Verdict, is_default};
+
+/// The version of the stored format.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    pub format: u32,
+    pub run: Run,
+    /// Every clause of the suite, with its requirement.
+    pub clauses: IndexMap<String, String>,
+    pub cases: Vec<CaseReport>,
+    /// Every record that the run is known to have made.
+    #[serde(default)]
+    pub created: Vec<Created>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub tool_version: String,
+    pub suite: String,
+    /// SHA-256 of the suite's text, with that of the suites it extends.
+    pub suite_digest: String,
+    /// The base URLs under test.
+    pub targets: Vec<String>,
+    pub profile: Profile,
+    pub seed: u64,
+    /// Letters that appear in the generated names and e-mail addresses of this run alone.
+    pub tag: String,
+    pub started: Timestamp,
+    pub duration_ms: u64,
+    /// Requests sent, throttled ones aside.
+    pub requests: u64,
+    /// The money that the run may have moved, fees aside.
+    pub spent: Decimal,
+    /// The filters and `--skip` patterns given, as typed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub filters: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shard: Option<Shard>,
+    pub strict: bool,
+    pub no_skips: bool,
+    /// Why the run ended early.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub halted: Option<String>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Profile {
+    /// The four headline rules on every route, with no waits and no claim on payouts
+    Smoke,
+    /// Every clause
+    #[default]
+    Standard,
+    /// Every variation on every route, generated sequences and long waits
+    Thorough,
+}
+
+/// One runner's share of the cases. `index` counts from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Shard {
+    pub index: u32,
+    pub of: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CaseReport {
+    /// `suite::resource::rule`
+    pub name: String,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    pub resource: String,
+    pub rule: String,
+    /// What the case does and expects, in a sentence.
+    pub about: String,
+    /// The clauses that the case sets out to check.
+    pub clauses: Vec<String>,
+    pub duration_ms: u64,
+    /// How often the case ran.
+    pub runs: u64,
+    /// How many of those runs failed. The history is that of the first run with the heaviest verdict.
+    pub failed_runs: u64,
+    /// A shell command that runs this case again.
+    pub rerun: String,
+    pub terms: Terms,
+    pub history: History,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Created {
+    pub resource: Arc<str>,
+    pub id: Box<str>,
+    /// Whether it has been cancelled or deactivated since.
+    pub cleaned: bool,
+}
+
+/// The process's exit codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Passed = 0,
+    Breach = 1,
+    Usage = 2,
+    Inconclusive = 3,
+    ToolFailed = 4,
+}
+
+impl Profile {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Smoke => "smoke",
+            Self::Standard => "standard",
+            Self::Thorough => "thorough",
+        }
+    }
+}
+
+impl Report {
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.cases.iter().filter(|case| case.judgement.verdict == verdict).count()
+    }
+
+    pub fn exit(&self) -> Exit {
+        let any = |verdict| self.count(verdict) > 0;
+        if any(Verdict::Fail) {
+            Exit::Breach
+        } else if any(Verdict::Inconclusive)
+            || !any(Verdict::Pass)
+            || self.run.halted.is_some()
+            || (self.run.no_skips && any(Verdict::Skipped))
+        {
+            Exit::Inconclusive
+        } else {
+            Exit::Passed
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! What one resource promises. Stored with each case, so that its evidence can be judged again without the suite.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Terms {
+    pub status: Statuses,
+    pub compare: Compare,
+    /// The clause that governs each topic. A topic without one is not checked.
+    pub clauses: IndexMap<Topic, String>,
+    /// Topics in which a departure is only a note.
+    #[serde(skip_serializing_if = "is_default")]
+    pub advisory: Vec<Topic>,
+    /// Whether the server may refuse a second record with the same data.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unique_data: bool,
+}
+
+/// The statuses that a create may answer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Statuses {
+    /// For a new record. Any 2xx if empty.
+    #[serde(skip_serializing_if = "is_default")]
+    pub created: Vec<u16>,
+    /// For a known key. Any 2xx if empty.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replayed: Vec<u16>,
+    /// Lawful for a duplicate while the first request is still running.
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_flight: Vec<u16>,
+    /// Like `in_flight`, but worth a note.
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_flight_noted: Vec<u16>,
+    /// For a known key with another payload; any other status is a note. If empty, that is a replay like any other.
+    #[serde(skip_serializing_if = "is_default")]
+    pub changed: Vec<u16>,
+    /// For a request without a key; any other status is a note. If empty, each such request makes a record.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missing_key: Vec<u16>,
+}
+
+/// What must be equal in a first answer and its replay.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Compare {
+    /// The id, and the fields named as state.
+    #[default]
+    Id,
+    /// The whole answer, less the fields named to be ignored.
+    Answer,
+}
+
+/// A kind of promise that rules know how to check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topic {
+    /// An unused key makes a new record.
+    New,
+    /// A known key returns the existing record.
+    Replay,
+    /// No retry repeats the side effect.
+    Effect,
+    /// Overlapping creates with one key make one record.
+    Concurrent,
+    /// A retry after a lost request or answer ends in one record.
+    Lost,
+    /// What a create without a key does.
+    Keyless,
+    /// A key's scope is the tenant.
+    Tenant,
+    /// A stray idempotency header changes nothing.
+    Header,
+    /// Reads have no side effect.
+    Read,
+    /// The first deactivation succeeds and lasts.
+    Deactivate,
+    /// Further deactivations succeed and change nothing.
+    Repeat,
+    /// Every create makes a new record.
+    Fresh,
+}
+
+impl Statuses {
+    pub fn is_created(&self, status: u16) -> bool {
+        Self::allows(&self.created, status)
+    }
+
+    pub fn is_replayed(&self, status: u16) -> bool {
+        Self::allows(&self.replayed, status)
+    }
+
+    pub fn is_in_flight(&self, status: u16) -> bool {
+        self.in_flight.contains(&status) || self.in_flight_noted.contains(&status)
+    }
+
+    fn allows(list: &[u16], status: u16) -> bool {
+        if list.is_empty() { (200..300).contains(&status) } else { list.contains(&status) }
+    }
+}

@@ -1,0 +1,182 @@
+//! Puts part of a request on a socket of our own, and the rest when told. No HTTP client offers that.
+
+use std::fmt::Write;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+
+use bytes::Bytes;
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use http_body_util::{BodyDataStream, Empty};
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncWriteExt, WriteHalf};
+use tokio::sync::oneshot;
+
+use super::answer::{MAX_BODY, collect, to_http};
+use super::dial::{Link, Socket};
+use crate::model::{CutPoint, Outcome, Request};
+
+/// Resolves to the answer. Polling it also drives the connection.
+pub type Pending = BoxFuture<'static, anyhow::Result<Outcome>>;
+
+/// A request whose end has not been sent.
+pub enum Held {
+    Http1 {
+        socket: WriteHalf<Box<dyn Socket>>,
+        rest: Vec<u8>,
+    },
+    Http2Body {
+        connection: Http2,
+        stream: h2::SendStream<Bytes>,
+        rest: Bytes,
+    },
+    /// A server acts on a bodiless request as soon as it has the headers, so all of it is held.
+    Http2Whole {
+        connection: Http2,
+        head: Option<(http::Request<()>, oneshot::Sender<h2::client::ResponseFuture>)>,
+    },
+}
+
+/// Polled by hand rather than spawned, so that we decide which frames share a write.
+#[derive(Clone)]
+pub struct Http2 {
+    requests: h2::client::SendRequest<Bytes>,
+    driver: Shared<BoxFuture<'static, Result<(), Arc<h2::Error>>>>,
+}
+
+impl Http2 {
+    pub async fn handshake(link: Link) -> anyhow::Result<Self> {
+        // Windows as large as any answer that we accept save returning capacity as we read.
+        let (requests, connection) = h2::client::Builder::new()
+            .initial_window_size(2 * MAX_BODY as u32)
+            .initial_connection_window_size(1 << 30)
+            .handshake(link.socket)
+            .await?;
+        Ok(Self { requests, driver: connection.map(|ended| ended.map_err(Arc::new)).boxed().shared() })
+    }
+
+    /// Writes every queued frame, in one write.
+    fn flush(&self) {
+        let _ = self.driver.clone().poll_unpin(&mut Context::from_waker(Waker::noop()));
+    }
+
+    /// Sends the request but for the last `keep` bytes of its body.
+    pub fn hold(&self, request: &Request, keep: usize) -> anyhow::Result<(Held, Pending)> {
+        let mut connection = self.clone();
+        let mut head = to_http(request)?;
+        let (tell, response) = oneshot::channel();
+        let held = if request.body.is_empty() {
+            Held::Http2Whole { connection, head: Some((head, tell)) }
+        } else {
+            head.headers_mut().insert(http::header::CONTENT_LENGTH, request.body.len().into());
+            let mut body = Bytes::from(request.body.clone());
+            let rest = body.split_off(body.len() - keep);
+            let (started, mut stream) = connection.requests.send_request(head, false)?;
+            let _ = tell.send(started);
+            stream.send_data(body, false)?;
+            Held::Http2Body { connection, stream, rest }
+        };
+        self.flush();
+        let answer = async {
+            let (head, mut body) = response.await?.await?.into_parts();
+            collect(head, futures::stream::poll_fn(move |context| body.poll_data(context))).await
+        };
+        Ok((held, driven(answer, self.driver.clone())))
+    }
+}
+
+/// Sends the request but for its last `keep` bytes.
+pub async fn hold_http1(link: Link, request: &Request, keep: usize) -> anyhow::Result<(Held, Pending)> {
+    let head = to_http(request)?;
+    let uri = head.uri();
+    let target = match &link.forwarded {
+        Some(_) => request.url.as_str(),
+        None => uri.path_and_query().map_or("/", |target| target.as_str()),
+    };
+    let mut text = format!("{} {target} HTTP/1.1\r\n", request.method);
+    if !head.headers().contains_key(http::header::HOST) {
+        write!(text, "host: {}\r\n", uri.authority().map_or("", |authority| authority.as_str()))?;
+    }
+    if let Some(authorization) = link.forwarded.and_then(|proxy| proxy.authorization) {
+        write!(text, "proxy-authorization: {authorization}\r\n")?;
+    }
+    for (name, value) in &request.headers {
+        write!(text, "{name}: {value}\r\n")?;
+    }
+    if !request.body.is_empty() || head.method() != http::Method::DELETE {
+        write!(text, "content-length: {}\r\n", request.body.len())?;
+    }
+    write!(text, "\r\n{}", request.body)?;
+    let mut start = text.into_bytes();
+    let rest = start.split_off(start.len() - keep);
+
+    let (incoming, mut socket) = tokio::io::split(link.socket);
+    socket.write_all(&start).await?;
+    socket.flush().await?;
+    // hyper only parses the answer: its own copy of the request goes nowhere.
+    let io = TokioIo::new(tokio::io::join(incoming, tokio::io::sink()));
+    let (mut client, connection) = hyper::client::conn::http1::handshake(io).await?;
+    let response = client.send_request(head.map(|()| Empty::<Bytes>::new()));
+    let answer = async move {
+        let (head, body) = response.await?.into_parts();
+        let outcome = collect(head, BodyDataStream::new(body)).await;
+        drop(client);
+        outcome
+    };
+    Ok((Held::Http1 { socket, rest }, driven(answer, connection)))
+}
+
+fn driven(
+    answer: impl Future<Output = anyhow::Result<Outcome>> + Send + 'static,
+    connection: impl Future<Output: Send> + Send + 'static,
+) -> Pending {
+    async move {
+        let mut answer = std::pin::pin!(answer);
+        tokio::select! {
+            outcome = &mut answer => outcome,
+            _ = connection => answer.await,
+        }
+    }
+    .boxed()
+}
+
+impl Held {
+    /// Hands the end of the request to its connection. On HTTP/2 it then waits for `flush`.
+    pub async fn finish(&mut self) -> anyhow::Result<()> {
+        match self {
+            Self::Http1 { socket, rest } => {
+                socket.write_all(rest).await?;
+                socket.flush().await?;
+            }
+            Self::Http2Body { stream, rest, .. } => stream.send_data(rest.clone(), true)?,
+            Self::Http2Whole { connection, head } => {
+                if let Some((head, tell)) = head.take() {
+                    let _ = tell.send(connection.requests.send_request(head, true)?.0);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn flush(&self) {
+        if let Self::Http2Body { connection, .. } | Self::Http2Whole { connection, .. } = self {
+            connection.flush();
+        }
+    }
+}
+
+pub async fn cut(link: Link, request: &Request, at: CutPoint) -> anyhow::Result<()> {
+    let keep = request.body.len().div_ceil(2).max(1);
+    let (mut held, mut pending) = if link.http2 {
+        Http2::handshake(link).await?.hold(request, keep)?
+    } else {
+        hold_http1(link, request, keep).await?
+    };
+    // Takes in the server's greeting: closing a socket with unread bytes resets it, and can lose what we sent.
+    let _ = tokio::time::timeout(super::burst::HOLD, &mut pending).await;
+    if at == CutPoint::AfterLastByte {
+        held.finish().await?;
+        held.flush();
+    }
+    Ok(())
+}
