@@ -1,0 +1,102 @@
+//! The answer to a known key: 200 and the existing record, unless a fault spoils it or adds an effect.
+
+use serde_json::json;
+
+use super::{Create, overlap};
+use crate::sandbox::api::new_id;
+use crate::sandbox::call::{Reply, answer, crash, refusal};
+use crate::sandbox::clock::{self, MILLISECOND, Micros};
+use crate::sandbox::kinds::Kind;
+use crate::sandbox::store::{Record, Store};
+use crate::sandbox::{ledger, listing, quotes, reads, transactions};
+
+/// After a prompt look at the totals, and before the default settle time ends.
+const LATE_PAYOUT: Micros = 400 * MILLISECOND;
+
+pub(super) fn reply(create: &Create, store: &Store, mut record: Record) -> Reply {
+    for kind in create.faults() {
+        refuse(create, store, kind, &record)?;
+        alter(create, store, kind, &mut record)?;
+        pay_again(create, store, kind, &record)?;
+    }
+    if create.has(Kind::ReplayEmpty) {
+        return answer(200, json!({}));
+    }
+    create.show(if create.has(Kind::WrongReplayStatus) { create.new_status() } else { 200 }, record)
+}
+
+fn differs(create: &Create, record: &Record) -> bool {
+    create.fields().iter().any(|field| create.request[field] != record.body[field])
+}
+
+/// Fault: the replay fails.
+fn refuse(create: &Create, store: &Store, kind: Kind, record: &Record) -> Reply<()> {
+    let (call, request) = (create.call, &create.request);
+    let quote = || transactions::quote(call, store, request);
+    match kind {
+        Kind::ReplayConflicts => Err(refusal(409, "This externalId is already in use")),
+        Kind::ReplayErrors => Err(crash()),
+        Kind::ThirdReplayErrors if call.api.tally(kind, &record.id) == 3 => Err(crash()),
+        Kind::MidFlightErrors if overlap::MID_FLIGHT.contains(&record.age()) => Err(crash()),
+        Kind::ChangedReplayRefused if differs(create, record) => {
+            Err(refusal(422, "This externalId was used with other values"))
+        }
+        Kind::ReplayChecksSpentQuote if store.claim_on(&quotes::spending(call, &quote()?))?.is_some() => {
+            Err(transactions::spent_quote())
+        }
+        Kind::ReplayChecksExpiredQuote => transactions::check_expiry(&quote()?),
+        Kind::ReplayChecksAccounts => transactions::check_parties(call, store, request).map(drop),
+        _ => Ok(()),
+    }
+}
+
+/// Fault: the replay changes the stored record, the one that it is shown, or both.
+fn alter(create: &Create, store: &Store, kind: Kind, shown: &mut Record) -> Reply<()> {
+    let overwritten = |record: &Record| {
+        let mut record = record.clone();
+        create.fields().iter().for_each(|field| record.body[field] = create.request[field].clone());
+        record
+    };
+    match kind {
+        Kind::ReplayNewId => shown.body["id"] = new_id().into(),
+        Kind::ReplayEchoes => *shown = overwritten(shown),
+        Kind::ReplayOverwritesQuietly => store.update(&overwritten(shown))?,
+        Kind::ReplayOverwrites => {
+            *shown = overwritten(shown);
+            store.update(shown)?;
+        }
+        Kind::ReplayTouches => reads::touch(&create.call.api, store, shown)?,
+        Kind::ReplayReprices => {
+            transactions::set_terms(shown, &transactions::quote(create.call, store, &create.request)?);
+            store.update(shown)?;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Fault: the answer is right, and behind it the work is done again.
+fn pay_again(create: &Create, store: &Store, kind: Kind, record: &Record) -> rusqlite::Result<()> {
+    let api = &create.call.api;
+    let pay = || ledger::pay(api, store, record);
+    match kind {
+        Kind::PaysTwice => pay(),
+        Kind::FreshQuotePays if create.request["quoteId"] != record.body["quoteId"] => pay(),
+        Kind::ThirdReplayPays if api.tally(kind, &record.id) == 3 => pay(),
+        Kind::PaysAfterHangUp if api.tallied(kind, create.external_id()) => pay(),
+        Kind::PaysTwiceLate => {
+            let (api, record) = (api.clone(), record.clone());
+            tokio::spawn(async move {
+                clock::pause(LATE_PAYOUT).await;
+                ledger::pay(&api, &api.store(), &record)
+            });
+            Ok(())
+        }
+        Kind::GhostRow => {
+            let mut ghost = Record::new(&new_id(), &record.tenant, record.route, record.body.clone());
+            ghost.body["id"] = ghost.id.as_str().into();
+            listing::add(store, &ghost)
+        }
+        _ => Ok(()),
+    }
+}
