@@ -1,0 +1,7 @@
+//! The sandbox as a client sees it over HTTP, with no help from the checker.
+
+mod api;
+mod client;
+mod faults;
+mod keyed;
+mod variations;
