@@ -1,6 +1,7 @@
 //! The command line: one file a command, and the only place that turns results into exit codes.
 
 mod failure;
+pub mod output;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -12,7 +12,7 @@ pub use history::{
     Answer, Burst, CutPoint, Exchange, History, Outcome, Purpose, Request, Seen, State, URL_RESERVED, Worth,
 };
 pub use judgement::{Finding, Judgement, Verdict};
-pub use report::{CaseReport, Created, Exit, FORMAT, Profile, Report, Run, Shard};
+pub use report::{CaseReport, Created, Exit, FORMAT, Known, Profile, Report, Run, Shard};
 pub use terms::{Compare, Statuses, Terms, Topic};
 pub use witness::{Listing, Reading, Row, Total, Witness};
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
+use jiff::civil::Date;
 use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,12 @@ pub struct Run {
     /// Why the run ended early.
     #[serde(default, skip_serializing_if = "is_default")]
     pub halted: Option<String>,
+    /// The file of known failures that was applied.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub baseline: Option<String>,
+    /// In a merged report, the shards whose results were not given.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub missing_shards: Vec<Shard>,
 }
 
 #[derive(
@@ -93,6 +100,9 @@ pub struct CaseReport {
     pub name: String,
     #[serde(flatten)]
     pub judgement: Judgement,
+    /// The baseline's entry for this case, whatever the verdict.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub baseline: Option<Known>,
     pub resource: String,
     pub rule: String,
     /// What the case does and expects, in a sentence.
@@ -108,6 +118,17 @@ pub struct CaseReport {
     pub rerun: String,
     pub terms: Terms,
     pub history: History,
+}
+
+/// A failure that someone has decided to live with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Known {
+    pub reason: String,
+    /// The last day, in UTC, on which the entry holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expires: Option<Date>,
+    /// Whether that day had passed when the baseline was applied.
+    pub expired: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -138,6 +159,17 @@ impl Profile {
     }
 }
 
+impl CaseReport {
+    /// Whether the case failed, and the baseline accepts that.
+    pub fn is_known_failure(&self) -> bool {
+        self.judgement.verdict == Verdict::Fail && self.baseline.as_ref().is_some_and(|known| !known.expired)
+    }
+
+    pub fn fails_the_gate(&self) -> bool {
+        self.judgement.verdict == Verdict::Fail && !self.is_known_failure()
+    }
+}
+
 impl Report {
     pub fn count(&self, verdict: Verdict) -> usize {
         self.cases.iter().filter(|case| case.judgement.verdict == verdict).count()
@@ -145,10 +177,11 @@ impl Report {
 
     pub fn exit(&self) -> Exit {
         let any = |verdict| self.count(verdict) > 0;
-        if any(Verdict::Fail) {
+        if self.cases.iter().any(CaseReport::fails_the_gate) {
             Exit::Breach
         } else if any(Verdict::Inconclusive)
-            || !any(Verdict::Pass)
+            || !(any(Verdict::Pass) || any(Verdict::Fail))
+            || !self.run.missing_shards.is_empty()
             || self.run.halted.is_some()
             || (self.run.no_skips && any(Verdict::Skipped))
         {

@@ -1,0 +1,222 @@
+//! The end of a run on the terminal: failures, what could not be checked, the clauses, the verdict.
+
+use std::io::Write;
+
+use super::coverage::Mark;
+use super::explain::{in_brief, lay_out};
+use super::layout::{BOLD, CHANGED, DIM, PLAIN, Sheet, style};
+use super::overview::Group;
+use super::text::{count, some_of};
+use super::{Folder, Overview, evidence};
+use crate::model::CaseReport;
+
+/// Failures shown in full. Beyond this, only the first of each cause is, and the rest get a line each.
+const IN_FULL: usize = 4;
+
+/// Lines in any one list, without `--verbose`.
+const LISTED: usize = 30;
+
+/// Prose is hard to read in longer lines.
+const MAX_WIDTH: usize = 120;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verbosity {
+    Quiet,
+    Normal,
+    Verbose,
+}
+
+pub struct Console<'a> {
+    pub overview: &'a Overview<'a>,
+    pub folder: &'a Folder,
+    pub verbosity: Verbosity,
+}
+
+/// A reader that has gone away, as `head` does, must not change the verdict or lose a report.
+pub(super) fn print(sheet: &Sheet) {
+    let _ = anstream::stdout().lock().write_all(sheet.text.as_bytes());
+}
+
+impl Console<'_> {
+    pub fn print(&self) {
+        let width = terminal_size::terminal_size_of(std::io::stdout());
+        let mut sheet = Sheet::new(width.map(|(width, _)| usize::from(width.0).min(MAX_WIDTH)));
+        self.cases_in_full(&mut sheet);
+        self.causes(&mut sheet);
+        self.unchecked(&mut sheet, Mark::Inconclusive, &self.overview.inconclusive);
+        self.known_failures(&mut sheet);
+        if self.verbosity != Verbosity::Quiet || self.overview.report.run.no_skips {
+            self.unchecked(&mut sheet, Mark::Skipped, &self.overview.skipped);
+        }
+        if self.verbosity != Verbosity::Quiet {
+            self.notes(&mut sheet);
+            self.clauses(&mut sheet);
+        }
+        self.changes(&mut sheet);
+        self.verdict(&mut sheet);
+        if self.verbosity == Verbosity::Quiet {
+            sheet.text = sheet.text.trim_start().to_owned();
+        }
+        print(&sheet);
+    }
+
+    fn limit(&self, usual: usize) -> usize {
+        if self.verbosity == Verbosity::Verbose { usize::MAX } else { usual }
+    }
+
+    fn cases_in_full(&self, sheet: &mut Sheet) {
+        let Overview { report, failures, .. } = self.overview;
+        let verbose = self.verbosity == Verbosity::Verbose;
+        let mut cases: Vec<&CaseReport> = failures.iter().flat_map(|group| group.cases.clone()).collect();
+        if verbose {
+            cases = report.cases.iter().filter(|case| !case.history.exchanges.is_empty()).collect();
+            cases.sort_by_key(|case| Mark::of(case));
+        } else if cases.len() > IN_FULL {
+            cases = failures.iter().take(IN_FULL).map(|group| group.cases[0]).collect();
+        }
+        for case in cases {
+            sheet.gap();
+            lay_out(sheet, case, &report.clauses, verbose);
+            sheet.command("curl", &self.folder.reproduction(case).unwrap_or_default());
+        }
+    }
+
+    fn causes(&self, sheet: &mut Sheet) {
+        let groups = &self.overview.failures;
+        let failures: usize = groups.iter().map(|group| group.cases.len()).sum();
+        if failures < 2 {
+            return;
+        }
+        sheet.gap();
+        let hint =
+            if failures > self.limit(IN_FULL) { "(--verbose and report.html show each in full)" } else { "" };
+        sheet.heading(BOLD, &format!("{} by cause", count(failures, "failure")), hint);
+        for group in groups.iter().take(self.limit(LISTED)) {
+            sheet.field(&count(group.cases.len(), "case"), &group.cause);
+            let names = some_of(group.cases.iter().map(|case| &case.name), self.limit(LISTED));
+            let rows: Vec<_> =
+                names.into_iter().map(|name| vec![(style(Mark::Fail), format!("  {name}"))]).collect();
+            sheet.table(Some(""), &rows);
+        }
+        self.omitted(sheet, groups.len());
+    }
+
+    fn unchecked(&self, sheet: &mut Sheet, mark: Mark, groups: &[Group]) {
+        for group in groups.iter().take(self.limit(LISTED)) {
+            sheet.gap();
+            let word = mark.name().to_uppercase();
+            match group.cases.as_slice() {
+                [case] => sheet.heading(style(mark), &word, &case.name),
+                cases => sheet.heading(style(mark), &word, &count(cases.len(), "case")),
+            }
+            sheet.field("reason", &group.cause);
+            match group.cases.as_slice() {
+                [case] if mark == Mark::Inconclusive => sheet.command("rerun", &case.rerun),
+                [_] => {}
+                cases => {
+                    // What was skipped is a gap in the gate, and so is named. A shared outage needs no roll call.
+                    let limit = self.limit(if mark == Mark::Skipped { LISTED } else { 5 });
+                    let names = some_of(cases.iter().map(|case| &case.name), limit);
+                    sheet.table(
+                        Some("cases"),
+                        &Vec::from_iter(names.into_iter().map(|name| vec![(PLAIN, name)])),
+                    );
+                }
+            }
+        }
+        self.omitted(sheet, groups.len());
+    }
+
+    fn known_failures(&self, sheet: &mut Sheet) {
+        let known = self.overview.known_failures();
+        for (place, case) in known.clone().take(self.limit(LISTED)).enumerate() {
+            if place == 0 {
+                sheet.gap();
+            }
+            sheet.heading(style(Mark::Known), "KNOWN", &case.name);
+            sheet
+                .field("baseline", &case.baseline.as_ref().map(evidence::baseline_entry).unwrap_or_default());
+        }
+        self.omitted(sheet, known.count());
+    }
+
+    fn notes(&self, sheet: &mut Sheet) {
+        let notes = &self.overview.notes;
+        if notes.is_empty() {
+            return;
+        }
+        sheet.gap();
+        sheet.heading(BOLD, "Notes: points that the contract leaves open, which fail only with --strict", "");
+        for (note, cases) in notes.iter().take(self.limit(LISTED)) {
+            let names = some_of(cases.iter().map(|case| &case.name), self.limit(2)).join(", ");
+            sheet.field("note", &format!("{} ({names})", in_brief(note)));
+        }
+        self.omitted(sheet, notes.len());
+    }
+
+    fn clauses(&self, sheet: &mut Sheet) {
+        let covered = self.overview.clauses.iter().filter(|clause| clause.mark != Mark::Silent);
+        let mut covered: Vec<_> = covered.collect();
+        if covered.is_empty() && self.overview.report.run.halted.is_some() {
+            return;
+        }
+        sheet.gap();
+        sheet.heading(BOLD, "Clauses", "");
+        let all = covered.len();
+        if all > self.limit(LISTED) {
+            covered.sort_by_key(|clause| std::cmp::Reverse(clause.mark));
+        }
+        let rows = covered.iter().take(self.limit(LISTED)).map(|clause| {
+            let standing = (style(clause.mark), clause.standing().to_owned());
+            vec![standing, (PLAIN, clause.id.to_owned()), (DIM, clause.detail.clone())]
+        });
+        sheet.table(None, &rows.collect::<Vec<_>>());
+        self.omitted(sheet, all);
+        for (why, ids) in self.overview.uncovered() {
+            sheet.table(
+                None,
+                &[vec![(style(Mark::Silent), "not covered".to_owned()), (PLAIN, format!("{why}:"))]],
+            );
+            sheet.field("", &some_of(ids, self.limit(LISTED)).join(", "));
+        }
+    }
+
+    fn changes(&self, sheet: &mut Sheet) {
+        let Some(changes) = &self.overview.changes else { return };
+        sheet.gap();
+        sheet.heading(
+            BOLD,
+            &format!("{} changed since the earlier run", count(changes.len(), "verdict")),
+            "",
+        );
+        let rows = changes.iter().take(self.limit(LISTED)).map(|change| {
+            vec![(CHANGED, format!("{} -> {}", change.before, change.after)), (PLAIN, change.name.to_owned())]
+        });
+        sheet.table(None, &rows.collect::<Vec<_>>());
+        self.omitted(sheet, changes.len());
+    }
+
+    fn verdict(&self, sheet: &mut Sheet) {
+        sheet.gap();
+        let (mark, word, sentence) = self.overview.headline();
+        sheet.heading(style(mark).bold(), word, &sentence);
+        self.overview.remarks.iter().for_each(|remark| sheet.field("notice", remark));
+        sheet.field("ran", &self.overview.totals());
+        if self.verbosity == Verbosity::Quiet {
+            return;
+        }
+        let facts = self.overview.facts();
+        let facts = facts.iter().filter(|(name, _)| !matches!(*name, "started" | "tag" | "retrysafe"));
+        sheet.field(
+            "with",
+            &facts.map(|(name, value)| format!("{name} {value}")).collect::<Vec<_>>().join(", "),
+        );
+        sheet.command("reports", &self.folder.contents());
+    }
+
+    fn omitted(&self, sheet: &mut Sheet, all: usize) {
+        if all > self.limit(LISTED) {
+            sheet.field("", &format!("and {} more; --verbose shows all", all - LISTED));
+        }
+    }
+}

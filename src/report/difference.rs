@@ -1,0 +1,133 @@
+//! Two requests, or two answers, set side by side field by field.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::shorten::was_cut;
+use crate::model::{Exchange, Finding, History, Purpose};
+
+#[derive(Serialize)]
+pub struct Difference {
+    /// "requests" or "answers".
+    pub of: &'static str,
+    pub numbers: [usize; 2],
+    /// Every field of either side, those that differ first.
+    pub fields: Vec<Field>,
+}
+
+#[derive(Serialize)]
+pub struct Field {
+    pub name: String,
+    pub values: [String; 2],
+    pub differs: bool,
+}
+
+type Fields = IndexMap<String, String>;
+
+impl Difference {
+    pub fn differing(&self) -> usize {
+        self.fields.iter().filter(|field| field.differs).count()
+    }
+}
+
+/// The requests of a finding that names two, if they differ. A client's are shown even when equal,
+/// since that may be the fault.
+pub fn of_requests(history: &History, finding: &Finding) -> Option<Difference> {
+    let numbers = finding.exchanges.as_slice().try_into().ok()?;
+    let [one, other] = pair(history, numbers)?;
+    let difference = between("requests", numbers, [request_fields(one), request_fields(other)]);
+    let is_client = matches!(one.purpose, Purpose::Client { .. });
+    (is_client || (one.request.method == other.request.method && difference.differing() > 0))
+        .then_some(difference)
+}
+
+/// A first answer and its repeat: the two that the finding names, or else the first such pair of the case.
+pub fn of_answers(history: &History, finding: Option<&Finding>) -> Option<Difference> {
+    let named = finding.map_or(&[][..], |finding| &finding.exchanges);
+    let repeated = || {
+        let mut firsts = Vec::new();
+        let answered = history.numbered().filter(|(_, exchange)| exchange.status().is_some());
+        answered.filter(|(number, _)| finding.is_none() || named.contains(number)).find_map(
+            |(number, exchange)| {
+                let subject = subject(exchange)?;
+                let first =
+                    firsts.iter().find(|(earlier, _)| *earlier == subject).map(|(_, first)| [*first, number]);
+                firsts.push((subject, number));
+                first
+            },
+        )
+    };
+    let numbers = named.try_into().ok().or_else(repeated)?;
+    let [one, other] = pair(history, numbers)?;
+    subject(one).and(subject(other))?;
+    Some(between("answers", numbers, [answer_fields(one)?, answer_fields(other)?]))
+}
+
+/// The record that an exchange is about, and whether it writes to it.
+fn subject(exchange: &Exchange) -> Option<(usize, bool)> {
+    match &exchange.purpose {
+        Purpose::Create(attempt) => Some((attempt.call.record, true)),
+        Purpose::Deactivate { record } => Some((*record, true)),
+        Purpose::Read { record, route: 0, .. } => Some((*record, false)),
+        _ => None,
+    }
+}
+
+fn pair(history: &History, numbers: [usize; 2]) -> Option<[&Exchange; 2]> {
+    let [one, other] = numbers.map(|number| history.exchanges.get(number.checked_sub(1)?));
+    Some([one?, other?])
+}
+
+fn request_fields(exchange: &Exchange) -> Fields {
+    let request = &exchange.request;
+    let mut fields = Fields::from([("request".to_owned(), super::evidence::target(request))]);
+    add_body(&mut fields, &request.body);
+    let headers = request.headers.iter().filter(|(name, _)| !name.eq_ignore_ascii_case("content-length"));
+    fields.extend(headers.map(|(name, value)| (format!("{}:", name.to_ascii_lowercase()), value.clone())));
+    fields
+}
+
+fn answer_fields(exchange: &Exchange) -> Option<Fields> {
+    let answer = exchange.outcome.answer()?;
+    let mut fields = Fields::from([("status".to_owned(), answer.status.to_string())]);
+    if was_cut(&answer.body) {
+        fields.extend(exchange.seen.id.clone().map(|id| ("id".to_owned(), id)));
+        fields.extend(exchange.seen.state.iter().map(|(path, value)| (path.to_string(), value.to_string())));
+    } else {
+        add_body(&mut fields, &answer.body);
+    }
+    Some(fields)
+}
+
+fn add_body(fields: &mut Fields, body: &str) {
+    match serde_json::from_str(body) {
+        Ok(json) => add_leaves(fields, "$".to_owned(), &json),
+        Err(_) if body.is_empty() => {}
+        Err(_) => drop(fields.insert("body".to_owned(), body.to_owned())),
+    }
+}
+
+fn add_leaves(fields: &mut Fields, path: String, value: &Value) {
+    match value {
+        Value::Object(members) if !members.is_empty() => {
+            members.iter().for_each(|(name, member)| add_leaves(fields, format!("{path}.{name}"), member));
+        }
+        Value::Array(items) if !items.is_empty() => {
+            (0..).zip(items).for_each(|(place, item)| add_leaves(fields, format!("{path}[{place}]"), item));
+        }
+        leaf => drop(fields.insert(path, leaf.to_string())),
+    }
+}
+
+fn between(of: &'static str, numbers: [usize; 2], sides: [Fields; 2]) -> Difference {
+    let names = sides[0].keys().chain(sides[1].keys().filter(|name| !sides[0].contains_key(*name)));
+    let fields = names.map(|name| {
+        let values =
+            sides.each_ref().map(|side| side.get(name).map_or("(absent)", String::as_str).to_owned());
+        Field { name: name.clone(), differs: values[0] != values[1], values }
+    });
+    let mut fields: Vec<_> = fields.collect();
+    fields.sort_by_key(|field| !field.differs);
+    Difference { of, numbers, fields }
+}

@@ -1,0 +1,81 @@
+//! A case's evidence in words: its exchanges, bursts, witnesses and baseline entry.
+
+use serde::Serialize;
+
+use super::text::{count, micros, some_of};
+use crate::model::{Burst, CaseReport, Exchange, Known, Reading, Request, Witness};
+
+/// One witness, before and after the case.
+#[derive(Serialize)]
+pub struct Count {
+    pub what: &'static str,
+    pub before: String,
+    pub after: String,
+    pub change: String,
+}
+
+/// The method and the path, without the scheme and host that every request of a run shares.
+pub fn target(request: &Request) -> String {
+    let rest = request.url.split_once("://").map_or(request.url.as_str(), |(_, rest)| rest);
+    format!("{} {}", request.method, rest.find('/').map_or("/", |start| &rest[start..]))
+}
+
+/// The status and the id that came back, or what happened instead.
+pub fn result(exchange: &Exchange) -> String {
+    let mut result = exchange.outcome.summary();
+    result.extend(exchange.seen.id.iter().map(|id| format!(" id {id}")));
+    result.extend(exchange.seen.active.map(|active| if active { " (active)" } else { " (inactive)" }));
+    result
+}
+
+pub fn burst(burst: &Burst, width: usize) -> String {
+    let shape = if burst.staggered { "staggered over" } else { "released within" };
+    let weight = if burst.counts { "" } else { "; too loose to count as a race" };
+    format!("{} {shape} {} on {}{weight}", count(width, "request"), micros(burst.spread_us), burst.protocol)
+}
+
+pub fn counts(witness: &Witness) -> Vec<Count> {
+    let blind = |what, why: &str| Count {
+        what,
+        before: "?".to_owned(),
+        after: "?".to_owned(),
+        change: format!("could not be read: {why}"),
+    };
+    let shared = if witness.shared { "; others may add to it" } else { "" };
+    let total = witness.total.as_ref().map(|reading| match reading {
+        Reading::Blind(why) => blind("money paid", why),
+        Reading::Seen(total) => Count {
+            what: "money paid",
+            before: total.before.to_string(),
+            after: total.after.to_string(),
+            change: format!("{:+}{shared}", total.after.saturating_sub(total.before)),
+        },
+    });
+    let list = witness.list.as_ref().map(|reading| match reading {
+        Reading::Blind(why) => blind("records listed", why),
+        Reading::Seen(list) => {
+            let ours = some_of(list.added.iter().filter(|row| row.ours).map(|row| &row.id), 3).join(", ");
+            let ours = if ours.is_empty() { "none" } else { &ours };
+            Count {
+                what: "records listed",
+                before: list.before.to_string(),
+                after: list.before.saturating_add(list.added.len()).to_string(),
+                change: format!("+{}; from this case: {ours}", list.added.len()),
+            }
+        }
+    });
+    total.into_iter().chain(list).collect()
+}
+
+pub fn baseline_entry(known: &Known) -> String {
+    match known.expires {
+        Some(day) if known.expired => format!("the entry expired after {day}: {}", known.reason),
+        Some(day) => format!("{} (until {day})", known.reason),
+        None => known.reason.clone(),
+    }
+}
+
+/// How a repeated case went.
+pub fn runs(case: &CaseReport) -> Option<String> {
+    (case.runs > 1).then(|| format!("{} of {} runs failed", case.failed_runs, case.runs))
+}

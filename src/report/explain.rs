@@ -1,0 +1,131 @@
+//! One case explained in text: what was promised, what happened, the evidence, and how to see it again.
+
+use indexmap::IndexMap;
+
+use super::coverage::Mark;
+use super::difference::{self, Difference};
+use super::evidence;
+use super::layout::{BOLD, CHANGED, DIM, PLAIN, Sheet, style};
+use super::text::{clip, count};
+use crate::model::{CaseReport, Finding, History, Purpose, Verdict};
+
+/// Limits that keep a failure to about one screen. The page and the JSON have everything.
+const FINDINGS: usize = 3;
+const EXCHANGES: usize = 8;
+const FIELDS: usize = 8;
+
+/// A UUID in quotes.
+const VALUE_CHARACTERS: usize = 38;
+
+/// The case as plain text, as JUnit and libtest show it.
+pub fn explain(case: &CaseReport, clauses: &IndexMap<String, String>) -> String {
+    let mut sheet = Sheet::new(None);
+    lay_out(&mut sheet, case, clauses, false);
+    sheet.plain()
+}
+
+/// With `every_exchange`, the whole history is listed, and not only what the first finding names.
+pub fn lay_out(
+    sheet: &mut Sheet,
+    case: &CaseReport,
+    clauses: &IndexMap<String, String>,
+    every_exchange: bool,
+) {
+    let (mark, judgement, history) = (Mark::of(case), &case.judgement, &case.history);
+    sheet.heading(style(mark), &mark.name().to_uppercase(), &case.name);
+    sheet.field("case", &case.about);
+    sheet.field("baseline", &case.baseline.as_ref().map(evidence::baseline_entry).unwrap_or_default());
+    sheet.field("runs", &evidence::runs(case).unwrap_or_default());
+    sheet.field("reason", judgement.reason.as_deref().unwrap_or_default());
+
+    let first = judgement.breaches.first();
+    if let Some(breach) = first {
+        let requirement = clauses.get(&breach.clause).map(|text| format!(": {text}")).unwrap_or_default();
+        sheet.field("clause", &format!("{}{requirement}", breach.clause));
+        sheet.field("expected", &breach.expected);
+        sheet.field("actual", &breach.actual);
+        sheet.field("likely", breach.likely.as_deref().unwrap_or_default());
+    }
+    let last = [history.exchanges.len()];
+    let named = match first {
+        Some(breach) => breach.exchanges.as_slice(),
+        None if judgement.verdict == Verdict::Inconclusive => &last,
+        None => &[],
+    };
+    exchanges(sheet, history, named, every_exchange);
+    if let Some(breach) = first {
+        let differences = [difference::of_requests(history, breach), difference::of_answers(history, first)];
+        differences.iter().flatten().for_each(|difference| side_by_side(sheet, difference, history));
+    }
+    let counts = history.witness.iter().flat_map(evidence::counts);
+    for (place, count) in counts.enumerate() {
+        let text =
+            format!("{}: {} before, {} after ({})", count.what, count.before, count.after, count.change);
+        sheet.field(if place == 0 { "witness" } else { "" }, &text);
+    }
+    further(sheet, "also", judgement.breaches.get(1..).unwrap_or_default());
+    further(sheet, "note", &judgement.notes);
+    if judgement.verdict >= Verdict::Inconclusive {
+        sheet.command("rerun", &case.rerun);
+    }
+}
+
+/// A finding on one line.
+pub fn in_brief(finding: &Finding) -> String {
+    format!("{}: expected {}; actual: {}", finding.clause, finding.expected, finding.actual)
+}
+
+fn further(sheet: &mut Sheet, label: &str, findings: &[Finding]) {
+    findings.iter().take(FINDINGS).for_each(|finding| sheet.field(label, &in_brief(finding)));
+    if findings.len() > FINDINGS {
+        sheet.field(label, &format!("{} more, in report.html", findings.len() - FINDINGS));
+    }
+}
+
+fn exchanges(sheet: &mut Sheet, history: &History, named: &[usize], every_exchange: bool) {
+    let chosen: Vec<_> =
+        history.numbered().filter(|(number, _)| every_exchange || named.contains(number)).collect();
+    let shown = if every_exchange { &chosen } else { &chosen[..chosen.len().min(EXCHANGES)] };
+    let mut rows = Vec::new();
+    let (mut last_target, mut last_burst) = (String::new(), None);
+    for (number, exchange) in shown {
+        let target = evidence::target(&exchange.request);
+        let burst = exchange.burst.and_then(|place| history.bursts.get(place));
+        if target != last_target || exchange.burst != last_burst {
+            rows.push(vec![(BOLD, target.clone())]);
+            let width = || history.exchanges.iter().filter(|other| other.burst == exchange.burst).count();
+            rows.extend(
+                burst.map(|burst| vec![(DIM, format!("a burst of {}", evidence::burst(burst, width())))]),
+            );
+        }
+        (last_target, last_burst) = (target, exchange.burst);
+        let label = (DIM, exchange.label());
+        rows.push(vec![(PLAIN, format!("#{number}")), (PLAIN, evidence::result(exchange)), label]);
+    }
+    if shown.len() < chosen.len() {
+        rows.push(vec![(DIM, format!("and {} more, in report.html", chosen.len() - shown.len()))]);
+    }
+    sheet.table(Some("evidence"), &rows);
+}
+
+fn side_by_side(sheet: &mut Sheet, difference: &Difference, history: &History) {
+    // What a client kept the same matters as much as what it changed.
+    let is_client = matches!(history.exchanges[difference.numbers[0] - 1].purpose, Purpose::Client { .. });
+    let shown = if is_client { difference.fields.len() } else { difference.differing() }.min(FIELDS);
+    if shown == 0 {
+        return;
+    }
+    let heads = difference.numbers.map(|number| (BOLD, format!("#{number}")));
+    let mut rows = vec![[(BOLD, "field".to_owned())].into_iter().chain(heads).collect()];
+    for field in &difference.fields[..shown] {
+        let (style, flag) =
+            if field.differs { (CHANGED, if is_client { "≠ " } else { "" }) } else { (DIM, "= ") };
+        let values = field.values.iter().map(|value| (style, clip(value, VALUE_CHARACTERS).into_owned()));
+        let name = (PLAIN, format!("{flag}{}", clip(&field.name, VALUE_CHARACTERS)));
+        rows.push([name].into_iter().chain(values).collect());
+    }
+    if difference.differing() > shown {
+        rows.push(vec![(DIM, format!("and {}", count(difference.differing() - shown, "more difference")))]);
+    }
+    sheet.table(Some(difference.of), &rows);
+}

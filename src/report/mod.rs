@@ -1,0 +1,26 @@
+//! Turns a finished `Report` into what people and CI systems read. Nothing here sends or judges.
+
+mod baseline;
+mod compare;
+mod console;
+mod coverage;
+mod difference;
+mod evidence;
+mod explain;
+mod folder;
+mod junit;
+mod layout;
+mod overview;
+mod progress;
+mod shorten;
+pub mod stored;
+mod text;
+
+pub use baseline::Baseline;
+pub use console::{Console, Verbosity};
+pub use explain::explain;
+pub use folder::{Folder, write_atomically};
+pub use overview::Overview;
+pub use progress::Progress;
+pub use shorten::shorten;
+pub use text::printable;

@@ -1,0 +1,178 @@
+//! What a run comes to, worded once for the terminal, the page and the Markdown summary.
+
+use indexmap::IndexMap;
+
+use super::compare::{Change, compare};
+use super::coverage::{Clause, Mark, coverage};
+use super::text::{count, millis, some_of};
+use crate::model::{CaseReport, Exit, Finding, Report, Verdict};
+
+pub struct Overview<'a> {
+    pub report: &'a Report,
+    pub(super) clauses: Vec<Clause<'a>>,
+    /// Failures of the gate, by likely cause, or by clause where the evidence points to none.
+    pub(super) failures: Vec<Group<'a>>,
+    pub(super) inconclusive: Vec<Group<'a>>,
+    pub(super) skipped: Vec<Group<'a>>,
+    /// One for each different note, with the cases that made it.
+    pub(super) notes: Vec<(&'a Finding, Vec<&'a CaseReport>)>,
+    /// What a reader should know beside the verdicts: a missing shard, a stale baseline entry.
+    pub remarks: Vec<String>,
+    /// Against an earlier run, if one was given.
+    pub(super) changes: Option<Vec<Change<'a>>>,
+}
+
+/// Cases that have one cause.
+pub(super) struct Group<'a> {
+    pub cause: String,
+    pub cases: Vec<&'a CaseReport>,
+}
+
+impl<'a> Overview<'a> {
+    pub fn new(report: &'a Report, earlier: Option<&'a Report>) -> Self {
+        let reason = |case: &CaseReport| case.judgement.reason.clone().unwrap_or_default();
+        let mut notes = IndexMap::<_, (_, Vec<&CaseReport>)>::new();
+        for case in &report.cases {
+            for note in &case.judgement.notes {
+                let (_, cases) = notes.entry((&note.clause, &note.expected)).or_insert((note, vec![]));
+                if cases.last().is_none_or(|last| last.name != case.name) {
+                    cases.push(case);
+                }
+            }
+        }
+        let inconclusive = grouped(report, Mark::Inconclusive, reason);
+        Self {
+            report,
+            clauses: coverage(report),
+            failures: grouped(report, Mark::Fail, cause_of_failure),
+            skipped: grouped(report, Mark::Skipped, reason),
+            notes: notes.into_values().collect(),
+            remarks: remarks(report, &inconclusive),
+            inconclusive,
+            changes: earlier.map(|earlier| compare(earlier, report)),
+        }
+    }
+
+    /// The gate's outcome as a mark, as a word, and in a sentence.
+    pub(super) fn headline(&self) -> (Mark, &'static str, String) {
+        let report = self.report;
+        let clauses = |mark| self.clauses.iter().filter(|clause| clause.mark == mark).count();
+        match report.exit() {
+            Exit::Breach => {
+                (Mark::Fail, "FAILED", format!("{} breached", count(clauses(Mark::Fail), "clause")))
+            }
+            Exit::Passed => {
+                let known = if clauses(Mark::Known) > 0 { "no new breach; " } else { "" };
+                let all = count(self.clauses.len(), "clause");
+                (Mark::Pass, "PASSED", format!("{known}{} of {all} shown to hold", clauses(Mark::Pass)))
+            }
+            _ => (Mark::Inconclusive, "INCONCLUSIVE", self.why_inconclusive().to_owned()),
+        }
+    }
+
+    fn why_inconclusive(&self) -> &'static str {
+        let Report { run, cases, .. } = self.report;
+        if !run.missing_shards.is_empty() {
+            "not every shard is here"
+        } else if run.halted.is_some() {
+            "the run ended early"
+        } else if !self.inconclusive.is_empty() {
+            "some cases could not be checked"
+        } else if self.report.count(Verdict::Skipped) == cases.len() {
+            "nothing was checked"
+        } else {
+            "cases were skipped, and --no-skips was given"
+        }
+    }
+
+    /// As in "12 cases: 1 failed, 11 passed; 80 requests in 1.2 s".
+    pub(super) fn totals(&self) -> String {
+        let Report { run, cases, .. } = self.report;
+        let mut totals = count(cases.len(), "case");
+        if !cases.is_empty() {
+            totals += &format!(": {}", Mark::tally(cases.iter().map(Mark::of)));
+        }
+        if !self.notes.is_empty() {
+            totals += &format!("; {}", count(self.notes.len(), "note"));
+        }
+        format!("{totals}; {} in {}", count(run.requests as usize, "request"), millis(run.duration_ms))
+    }
+
+    /// What was run, against what, and what it left behind.
+    pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
+        let Report { run, created, .. } = self.report;
+        let cleaned = created.iter().filter(|record| record.cleaned).count();
+        let switches = [(run.strict, "--strict"), (run.no_skips, "--no-skips")];
+        let facts = [
+            ("suite", run.suite.clone()),
+            ("target", run.targets.join(", ")),
+            ("profile", run.profile.name().to_owned()),
+            ("filter", run.filters.join(" ")),
+            ("shard", run.shard.map(|shard| format!("{}/{}", shard.index, shard.of)).unwrap_or_default()),
+            ("flags", switches.iter().filter(|on| on.0).map(|on| on.1).collect::<Vec<_>>().join(" ")),
+            ("baseline", run.baseline.clone().unwrap_or_default()),
+            ("seed", run.seed.to_string()),
+            ("started", run.started.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()),
+            ("money moved", if run.spent.is_zero() { String::new() } else { format!("up to {}", run.spent) }),
+            ("records made", format!("{} ({cleaned} cleaned up)", created.len())),
+            ("tag", run.tag.clone()),
+            ("retrysafe", run.tool_version.clone()),
+        ];
+        facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+    }
+
+    pub(super) fn known_failures(&self) -> impl Iterator<Item = &'a CaseReport> + Clone {
+        self.report.cases.iter().filter(|case| case.is_known_failure())
+    }
+
+    /// The clauses without evidence, by why they have none.
+    pub(super) fn uncovered(&self) -> IndexMap<&str, Vec<&str>> {
+        let mut reasons = IndexMap::<_, Vec<_>>::new();
+        for clause in self.clauses.iter().filter(|clause| clause.mark == Mark::Silent) {
+            reasons.entry(clause.detail.as_str()).or_default().push(clause.id);
+        }
+        reasons
+    }
+}
+
+fn cause_of_failure(case: &CaseReport) -> String {
+    let breaches = &case.judgement.breaches;
+    match (breaches.iter().find_map(|breach| breach.likely.as_ref()), breaches.first()) {
+        (Some(likely), _) => likely.clone(),
+        (None, Some(breach)) => format!("{} is breached", breach.clause),
+        (None, None) => "no finding was stored".to_owned(),
+    }
+}
+
+/// The cases with this mark, the largest group first.
+fn grouped(report: &Report, mark: Mark, cause: impl Fn(&CaseReport) -> String) -> Vec<Group<'_>> {
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    for case in report.cases.iter().filter(|case| Mark::of(case) == mark) {
+        groups.entry(cause(case)).or_default().push(case);
+    }
+    groups.sort_by(|_, one, _, other| other.len().cmp(&one.len()));
+    groups.into_iter().map(|(cause, cases)| Group { cause, cases }).collect()
+}
+
+fn remarks(report: &Report, inconclusive: &[Group]) -> Vec<String> {
+    let is_said = |why: &&String| inconclusive.iter().any(|group| group.cause.contains(why.as_str()));
+    let halted = report.run.halted.as_ref().filter(|why| !is_said(why));
+    let mut remarks = Vec::from_iter(halted.map(|why| format!("The run ended early: {why}")));
+    remarks.extend(missing_shards(report));
+    let fixed = report.cases.iter().filter(|case| case.baseline.is_some() && Mark::of(case) == Mark::Pass);
+    let fixed = some_of(fixed.map(|case| &case.name), 20).join(", ");
+    if !fixed.is_empty() {
+        remarks.push(format!("In the baseline but now passing, so the entry can go: {fixed}"));
+    }
+    remarks
+}
+
+pub(super) fn missing_shards(report: &Report) -> Option<String> {
+    let missing = &report.run.missing_shards;
+    let names = some_of(missing.iter().map(|shard| format!("{}/{}", shard.index, shard.of)), 20).join(", ");
+    match missing.len() {
+        0 => None,
+        1 => Some(format!("Shard {names} is missing, so its cases were not checked.")),
+        _ => Some(format!("Shards {names} are missing, so their cases were not checked.")),
+    }
+}

@@ -1,0 +1,75 @@
+//! `report.json`: written as a stream, and read back with errors that say what is wrong with the file.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+use serde::Deserialize;
+
+use crate::model::{FORMAT, Report};
+
+/// About ten times a report of 10,000 cases. A file is read whole, so its size bounds the memory used.
+const MAX_BYTES: u64 = 2 << 30;
+
+/// More runners than any CI matrix allows. It bounds the list of missing shards.
+const MAX_SHARDS: u32 = 10_000;
+
+/// Nobody reads a longer report by eye, and indentation would add half to its size.
+const MAX_INDENTED_CASES: usize = 1_000;
+
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    // serde_json writes a token at a time, which is slow through a trait object.
+    let mut out = io::BufWriter::new(out);
+    if report.cases.len() <= MAX_INDENTED_CASES {
+        serde_json::to_writer_pretty(&mut out, report)?;
+    } else {
+        serde_json::to_writer(&mut out, report)?;
+    }
+    writeln!(out)?;
+    out.flush()
+}
+
+pub fn read(path: &Path) -> anyhow::Result<Report> {
+    let read = || {
+        let file = std::fs::metadata(path)?;
+        ensure!(!file.is_dir(), "it is a folder; name the report.json in it");
+        ensure!(file.len() <= MAX_BYTES, "it is larger than the limit of {} GiB", MAX_BYTES >> 30);
+        parse(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'))
+    };
+    read().with_context(|| format!("cannot read the report {}", path.display()))
+}
+
+fn parse(text: &str) -> anyhow::Result<Report> {
+    let report = match serde_json::from_str::<Report>(text) {
+        Ok(report) if report.format == FORMAT => report,
+        _ => return diagnose(text),
+    };
+    for shard in report.run.shard.iter().chain(&report.run.missing_shards) {
+        let possible = (1..=shard.of).contains(&shard.index) && shard.of <= MAX_SHARDS;
+        ensure!(
+            possible,
+            "there is no shard {}/{} (the limit is {MAX_SHARDS} shards)",
+            shard.index,
+            shard.of
+        );
+    }
+    Ok(report)
+}
+
+/// Reads a refused file again, slowly, to find the first thing that its owner should hear.
+fn diagnose(text: &str) -> anyhow::Result<Report> {
+    #[derive(Deserialize)]
+    #[serde(expecting = "a JSON object")]
+    struct Version {
+        format: Option<u64>,
+    }
+    match serde_json::from_str::<Version>(text) {
+        Err(error) if error.is_eof() => bail!("it is empty or cut short ({error})"),
+        Err(error) => bail!("it is not a report.json ({error})"),
+        Ok(Version { format: None }) => bail!("it is not a report.json (it has no \"format\")"),
+        Ok(Version { format: Some(format) }) if format != u64::from(FORMAT) => bail!(
+            "it has format {format}, and this retrysafe reads format {FORMAT}; use the version that wrote it"
+        ),
+        Ok(_) => Ok(serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))?),
+    }
+}
