@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -200,6 +200,25 @@ impl Exchange {
             Purpose::Witness => "read a witness".to_owned(),
             Purpose::Client { label } => label.clone(),
         }
+    }
+}
+
+impl Purpose {
+    /// The record of the case that the exchange is about.
+    pub fn record(&self) -> Option<usize> {
+        match self {
+            Self::Create(attempt) => Some(attempt.call.record),
+            Self::Deactivate { record } | Self::Read { record, .. } => Some(*record),
+            _ => None,
+        }
+    }
+}
+
+impl Request {
+    pub fn add_query(&mut self, name: &str, value: &str) {
+        let joint = if self.url.contains('?') { '&' } else { '?' };
+        let [name, value] = [name, value].map(|text| utf8_percent_encode(text, URL_RESERVED));
+        self.url = format!("{}{joint}{name}={value}", self.url);
     }
 }
 

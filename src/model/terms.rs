@@ -9,6 +9,8 @@ use super::is_default;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Terms {
+    /// The topics that the case sets out to check, its main one first.
+    pub checks: Vec<Topic>,
     pub status: Statuses,
     pub compare: Compare,
     /// The clause that governs each topic. A topic without one is not checked.
@@ -19,6 +21,9 @@ pub struct Terms {
     /// Whether the server may refuse a second record with the same data.
     #[serde(skip_serializing_if = "is_default")]
     pub unique_data: bool,
+    /// Whether records state when they stop being valid.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expires: bool,
 }
 
 /// The statuses that a create may answer.
@@ -43,6 +48,9 @@ pub struct Statuses {
     /// For a request without a key; any other status is a note. If empty, each such request makes a record.
     #[serde(skip_serializing_if = "is_default")]
     pub missing_key: Vec<u16>,
+    /// A replay should repeat the first answer's status; another is a note.
+    #[serde(skip_serializing_if = "is_default")]
+    pub same_on_replay: bool,
 }
 
 /// What must be equal in a first answer and its replay.

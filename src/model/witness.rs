@@ -28,6 +28,9 @@ pub struct Total {
     pub after: Decimal,
     /// Whether another case of the run saw its payout in this witness.
     pub proven: bool,
+    /// What earlier cases paid that had not shown by `before`, and so may show now.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub owed: Vec<Worth>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,11 +39,6 @@ pub struct Listing {
     pub before: usize,
     /// The rows that have appeared since, in the server's order.
     pub added: Vec<Row>,
-    /// Other people's rows from just before the case, which a trailing total may count only now.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub trailing: Vec<Row>,
-    /// Whether another case of the run saw its record in this witness.
-    pub proven: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -109,11 +109,11 @@ impl Transport {
         .await
     }
 
-    /// Sends part or all of a request on a connection of its own, and closes it without reading an answer.
-    pub async fn cut(&self, request: &Request, at: CutPoint) -> Sent {
+    /// Sends part or all of a request on a connection of its own, and after `linger` closes that, unread.
+    pub async fn cut(&self, request: &Request, at: CutPoint, linger: Duration) -> Sent {
         self.timed(async {
             let link = self.dialer.open(&request.url).await.map_err(not_sent)?;
-            wire::cut(link, request, at).await.map_err(unknown)?;
+            wire::cut(link, request, at, linger).await.map_err(unknown)?;
             Ok(Outcome::Cut { at })
         })
         .await

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 use std::task::{Context, Waker};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
@@ -165,7 +166,7 @@ impl Held {
     }
 }
 
-pub async fn cut(link: Link, request: &Request, at: CutPoint) -> anyhow::Result<()> {
+pub async fn cut(link: Link, request: &Request, at: CutPoint, linger: Duration) -> anyhow::Result<()> {
     let keep = request.body.len().div_ceil(2).max(1);
     let (mut held, mut pending) = if link.http2 {
         Http2::handshake(link).await?.hold(request, keep)?
@@ -177,6 +178,10 @@ pub async fn cut(link: Link, request: &Request, at: CutPoint) -> anyhow::Result<
     if at == CutPoint::AfterLastByte {
         held.finish().await?;
         held.flush();
+    }
+    // Even a sleep of zero lasts until the timer's next tick, by which a quick server has answered.
+    if !linger.is_zero() {
+        tokio::time::sleep(linger).await;
     }
     Ok(())
 }

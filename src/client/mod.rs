@@ -1,0 +1,225 @@
+//! A careful caller on top of the transport: credentials, pace, caps, waiting when told to, and stopping in time.
+
+mod auth;
+mod diagnosis;
+mod retry;
+
+use std::num::NonZeroU32;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::model::{Exchange, Outcome, Purpose, Request, Seen, Tenant};
+use crate::suite::{Scope, Suite, Template};
+use crate::transport::{Connection, Pacer, Secrets, Sent, Transport, retry_after};
+use auth::Credentials;
+pub use diagnosis::diagnose;
+pub use retry::Errand;
+
+/// The longest `Retry-After` that is obeyed: two windows of a limit that counts by the minute.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+/// After a wait, bursts go this much earlier than single requests, since they need several permits at once.
+const BURST_HEAD_START: Duration = Duration::from_millis(50);
+
+/// Why a case, or the whole run, cannot go on. Never a fault of the server's idempotency.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stop {
+    Trouble(String),
+    /// The case does not apply to this server.
+    Skip(String),
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Trouble(format!("{error:#}"))
+    }
+}
+
+/// Where to send, and how fast.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub connection: Connection,
+    /// Sent with every request, and masked like any credential.
+    pub headers: Vec<(String, String)>,
+    /// Hosts outside loopback that may be written to.
+    pub allowed_hosts: Vec<String>,
+    /// Requests a minute. By default a tenth under the suite's rate for a remote host, and no limit on loopback.
+    pub rate: Option<NonZeroU32>,
+}
+
+pub struct Client {
+    pub suite: Arc<Suite>,
+    pub transport: Transport,
+    pub secrets: Secrets,
+    connection: Connection,
+    credentials: Credentials,
+    pacer: Option<Pacer>,
+    started: Instant,
+    requests: AtomicU64,
+    pub max_requests: u64,
+    paused_until: Mutex<Option<Instant>>,
+    /// Until the server has answered once, requests go one at a time, so that one mistake makes one error.
+    is_reachable: AtomicBool,
+    first_contact: tokio::sync::Mutex<()>,
+    unanswered: AtomicU64,
+    halt_reason: OnceLock<String>,
+    halted: CancellationToken,
+}
+
+impl Target {
+    pub fn new(connection: Connection) -> Self {
+        Self { connection, headers: Vec::new(), allowed_hosts: Vec::new(), rate: None }
+    }
+
+    pub fn pace(&self, suite: &Suite) -> Option<NonZeroU32> {
+        let stated = suite.rate.filter(|_| !self.connection.is_loopback());
+        self.rate.or(stated.map(|rate| NonZeroU32::new(rate.get() - rate.get() / 10).unwrap_or(rate)))
+    }
+
+    /// Refuses a target that the user has not allowed writes to.
+    pub fn guard(&self, suite: &Suite) -> anyhow::Result<()> {
+        let token_urls = suite.tenants().filter_map(|tenant| auth::token_url(suite, &self.connection, tenant)?.parse().ok());
+        for url in self.connection.base_urls.iter().cloned().chain(token_urls) {
+            let host = url.host_str().unwrap_or_default();
+            anyhow::ensure!(
+                crate::transport::may_write(&url, &self.allowed_hosts),
+                "this would write to {host}, creating records and moving money there. \
+                 If that is a test environment, add --allow-host {host}"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Client {
+    pub fn new(suite: Arc<Suite>, target: &Target, max_requests: u64) -> anyhow::Result<Self> {
+        let secrets = Secrets::default();
+        Ok(Self {
+            credentials: Credentials::new(&suite, target, &secrets)?,
+            transport: Transport::new(&target.connection)?,
+            pacer: target.pace(&suite).map(Pacer::new),
+            connection: target.connection.clone(),
+            suite,
+            secrets,
+            started: Instant::now(),
+            requests: AtomicU64::new(0),
+            max_requests,
+            paused_until: Mutex::default(),
+            is_reachable: AtomicBool::new(false),
+            first_contact: tokio::sync::Mutex::default(),
+            unanswered: AtomicU64::new(0),
+            halt_reason: OnceLock::new(),
+            halted: CancellationToken::new(),
+        })
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.connection.timeout
+    }
+
+    pub fn is_paced(&self) -> bool {
+        self.pacer.is_some()
+    }
+
+    /// Requests sent so far, throttled ones aside.
+    pub fn requests(&self) -> u64 {
+        self.requests.load(Relaxed)
+    }
+
+    /// Ends the run. The first reason stands, and every case still to end gives it as its own.
+    pub fn halt(&self, reason: impl Into<String>) -> Stop {
+        let reason = self.halt_reason.get_or_init(|| self.secrets.masked(reason)).clone();
+        self.halted.cancel();
+        Stop::Trouble(reason)
+    }
+
+    pub fn halt_reason(&self) -> Option<&String> {
+        self.halt_reason.get()
+    }
+
+    /// Runs `work`, unless the run is halted first.
+    pub async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
+        self.halted.run_until_cancelled(work).await.ok_or_else(|| self.halt(""))
+    }
+
+    pub async fn sleep(&self, duration: Duration) -> Result<(), Stop> {
+        self.unless_halted(tokio::time::sleep(duration)).await
+    }
+
+    /// A request to a path of the suite, with the suite's headers. Each `turn` goes to the next replica.
+    pub fn request(&self, tenant: Tenant, method: &str, path: &Template, scope: &Scope, turn: usize) -> Result<Request, Stop> {
+        let common = self.credentials.of(tenant);
+        let url = [self.connection.base(turn), &common.prefix, &path.path(scope)?].concat();
+        Ok(Request { method: method.to_owned(), url, headers: common.headers.clone(), body: String::new() })
+    }
+
+    /// Waits until `permits` requests may go together, and counts them.
+    pub async fn admit(&self, permits: usize) -> Result<(), Stop> {
+        loop {
+            if let Some(pacer) = &self.pacer {
+                self.unless_halted(pacer.take(permits)).await?;
+            }
+            let paused_until = *self.paused_until.lock().expect("no panic holds this lock");
+            let resume = paused_until.map(|until| if permits > 1 { until } else { until + BURST_HEAD_START });
+            match resume.and_then(|resume| resume.checked_duration_since(Instant::now())) {
+                Some(wait) => self.sleep(wait).await?,
+                None => break,
+            }
+        }
+        if self.halted.is_cancelled() {
+            return Err(self.halt(""));
+        }
+        let within_cap = |sent: u64| Some(sent + permits as u64).filter(|total| *total <= self.max_requests);
+        match self.requests.fetch_update(Relaxed, Relaxed, within_cap) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(self.halt(format!("stopped at the cap of {} requests; --max-requests raises it", self.max_requests))),
+        }
+    }
+
+    /// The longest wait that a server may ask for. It shrinks with `--timeout`, for those who want a quick answer.
+    pub fn longest_wait(&self) -> Duration {
+        LONGEST_WAIT.min(self.timeout().saturating_mul(10))
+    }
+
+    /// Takes in what became of an admitted request. If the server asks for a pause, every request keeps it.
+    pub fn observe(&self, outcome: &Outcome) -> Result<(), Stop> {
+        let answer = outcome.answer();
+        let is_throttled = answer.is_some_and(|answer| answer.status == 429);
+        if is_throttled || matches!(outcome, Outcome::NotSent { .. }) {
+            self.requests.fetch_sub(1, Relaxed);
+        }
+        let asked = answer.filter(|answer| answer.is_transient()).and_then(retry_after);
+        // A second is the least that the header can ask for, so it also stands in when the header is missing.
+        let Some(wait) = asked.or(is_throttled.then_some(Duration::from_secs(1))) else { return Ok(()) };
+        if wait > self.longest_wait() {
+            return Err(self.halt(format!(
+                "the server asks for a wait of {} s, over the limit of {:?}; try later, or with a lower --rate",
+                wait.as_secs(),
+                self.longest_wait()
+            )));
+        }
+        let mut paused_until = self.paused_until.lock().expect("no panic holds this lock");
+        *paused_until = (*paused_until).max(Some(Instant::now() + wait));
+        Ok(())
+    }
+
+    /// The only way from the wire into a history, and so the point at which secrets are masked.
+    pub fn exchange(&self, purpose: Purpose, mut request: Request, mut sent: Sent, mut seen: Seen) -> Exchange {
+        self.secrets.mask_request(&mut request);
+        self.secrets.mask_outcome(&mut sent.outcome);
+        seen.id.iter_mut().chain(&mut seen.expires).for_each(|text| self.secrets.mask(text));
+        let mut purpose = purpose;
+        let sent_state = match &mut purpose {
+            Purpose::Create(attempt) => Some(&mut attempt.sent),
+            _ => None,
+        };
+        for value in seen.state.values_mut().chain(sent_state.into_iter().flat_map(|state| state.values_mut())) {
+            self.secrets.mask_value(value);
+        }
+        let [sent_us, ended_us] = [sent.at, sent.ended].map(|at| at.duration_since(self.started).as_micros() as u64);
+        Exchange { purpose, request, sent_us, ended_us, outcome: sent.outcome, burst: None, seen }
+    }
+}

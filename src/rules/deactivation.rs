@@ -1,0 +1,35 @@
+//! A deactivation lasts, and repeating it changes nothing.
+
+use super::Step::{Create, Deactivate, Prepare, Read, ReadRelated, Settle};
+use super::{Rule, Script, Subject};
+use crate::model::{Call, Profile, Topic};
+
+pub const REPEAT: Rule = Rule {
+    id: "repeat",
+    about: "Deactivate a record, then do so again, at once and later, with reads before and between.",
+    plan: repeat,
+};
+
+pub const SAME_BODY: Rule = Rule {
+    id: "create-twice",
+    about: "Send a create twice to a route that is not promised to be idempotent; a second record is a note.",
+    plan: same_body,
+};
+
+fn repeat(subject: &Subject) -> Option<Script> {
+    subject.covers(Topic::Repeat, Profile::Smoke).then_some(())?;
+    if subject.is_smoke() {
+        return subject
+            .script(&[Topic::Repeat, Topic::Deactivate], [Prepare(0), Deactivate(0), Deactivate(0)]);
+    }
+    let before = [Prepare(0), Read(0), ReadRelated(0), Read(0)];
+    let after = [Deactivate(0), Deactivate(0), Settle, Read(0), Deactivate(0), Settle, Read(0)];
+    subject.script(&[Topic::Repeat, Topic::Deactivate, Topic::Read], before.into_iter().chain(after))
+}
+
+fn same_body(subject: &Subject) -> Option<Script> {
+    (subject.covers(Topic::Repeat, Profile::Thorough) && subject.resource.key.is_none()).then_some(())?;
+    subject
+        .script(&[], [Create(Call::to(0)), Create(Call::to(0))])
+        .filter(|_| !subject.resource.promises(Topic::Fresh))
+}

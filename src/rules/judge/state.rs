@@ -1,0 +1,90 @@
+//! Whether two sightings of a record show the same state.
+
+use serde_json::Value;
+
+use super::Difference;
+use crate::model::State;
+use crate::suite::decimal;
+
+/// The first field that was there and is now different or gone. One that was null may be filled in later.
+pub fn change(before: (usize, &State), after: (usize, &State)) -> Option<Difference> {
+    let (field, was, is) = before.1.iter().find_map(|(field, was)| {
+        let is = after.1.get(field).unwrap_or(&Value::Null);
+        (!was.is_null() && !same(was, is)).then_some((field, was, is))
+    })?;
+    let expected = format!("{field} is still {}, as in exchange {}", brief(was), before.0);
+    Some(Difference::new(
+        expected,
+        format!("{field} is {} in exchange {}", brief(is), after.0),
+        [before.0, after.0],
+    ))
+}
+
+/// A field of `shown` that holds what only `foreign` sent, and not what `own` sent.
+pub fn taken_from<'a>(shown: &'a State, foreign: &State, own: &State) -> Option<(&'a str, String)> {
+    let is_taken = |field: &str, value: &Value| {
+        foreign.get(field).is_some_and(|sent| same(sent, value))
+            && own.get(field).is_some_and(|sent| !same(sent, value))
+    };
+    shown.iter().find(|(field, value)| is_taken(field, value)).map(|(field, value)| (&**field, brief(value)))
+}
+
+/// Whether the text is a timestamp without a fraction of a second.
+pub fn is_whole_second(text: &str) -> bool {
+    moment(text).is_some_and(|(_, digits)| digits == 0)
+}
+
+/// A timestamp's nanoseconds from the epoch, and the digits of its fraction. One without a zone is taken as UTC.
+pub fn moment(text: &str) -> Option<(i128, u32)> {
+    let fraction = text.get(19..)?.strip_prefix('.').unwrap_or_default();
+    let time: jiff::Timestamp = text.parse().or_else(|_| format!("{text}Z").parse()).ok()?;
+    Some((time.as_nanosecond(), fraction.bytes().take_while(u8::is_ascii_digit).count().min(9) as u32))
+}
+
+/// Equal, allowing for what a round trip through a database does to an amount's scale and a timestamp's precision.
+fn same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        _ if a == b => true,
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
+        (Value::Object(a), Value::Object(b)) => a
+            .keys()
+            .chain(b.keys())
+            .all(|name| same(a.get(name).unwrap_or(&Value::Null), b.get(name).unwrap_or(&Value::Null))),
+        _ => {
+            let moments = a.as_str().and_then(moment).zip(b.as_str().and_then(moment));
+            match moments {
+                Some(((a, a_digits), (b, b_digits))) => {
+                    (a - b).abs() < 10_i128.pow(9 - a_digits.min(b_digits))
+                }
+                None => decimal(a).is_some_and(|a| Some(a) == decimal(b)),
+            }
+        }
+    }
+}
+
+fn brief(value: &Value) -> String {
+    value.to_string().chars().take(160).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn scale_precision_and_member_order_are_not_changes() {
+        assert!(same(
+            &json!({ "amount": "1.5", "currency": "USD" }),
+            &json!({ "currency": "USD", "amount": 1.50 })
+        ));
+        assert!(same(&json!("2026-06-01T10:00:00.123456789"), &json!("2026-06-01T10:00:00.123457")));
+    }
+
+    #[test]
+    fn the_smallest_step_that_both_can_show_is_a_change() {
+        assert!(!same(&json!("2026-06-01T10:00:00.123Z"), &json!("2026-06-01T10:00:00.124Z")));
+        assert!(!same(&json!("2026-06-01T10:00:00"), &json!("2026-06-01T10:00:01")));
+        assert!(!same(&json!("1.50"), &json!("1.51")));
+    }
+}

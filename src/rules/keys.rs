@@ -1,0 +1,81 @@
+//! What makes two creates different records: the key and the tenant, and nothing else.
+
+use super::Step::Create;
+use super::{Rule, Script, Subject, chosen};
+use crate::model::{Body, Call, Key, Profile, Topic};
+
+pub const NEW: Rule = Rule {
+    id: "new",
+    about: "Create with a nearly equal key and equal data, and with a key whose first request was refused.",
+    plan: new,
+};
+
+pub const KEYLESS: Rule =
+    Rule { id: "keyless", about: "Send the same body twice without a key.", plan: keyless };
+
+pub const TENANT: Rule =
+    Rule { id: "tenant", about: "Use one key in two tenants, and repeat it in each.", plan: tenant };
+
+pub const HEADER: Rule = Rule {
+    id: "header",
+    about: "Send one key under two values of the ignored header, and two keys under one value.",
+    plan: header,
+};
+
+fn new(subject: &Subject) -> Option<Script> {
+    subject.covers(Topic::New, Profile::Standard).then_some(())?;
+    let (first, resource) = (Call::to(0), subject.resource);
+    let lookalike = Call::to(1).key(Key::LastDiffers(0)).body(Body::DataOf(0));
+    if subject.is_brief() {
+        // The header rides along, in place of a case of its own.
+        return subject.script(
+            &[Topic::New, Topic::Header, Topic::Effect],
+            [Create(first.header(0)), Create(lookalike.header(0))],
+        );
+    }
+    // Only a body that names other records is sure to be refusable; and an API that stores errors may replay them.
+    let can_be_refused = !resource.needs.is_empty() && resource.status.changed.is_empty();
+    let extras = subject.can_afford_extras();
+    let any_text =
+        extras && resource.advisory.is_empty() && resource.key.as_ref().is_some_and(|key| !key.uuid);
+    let steps = chosen([
+        (can_be_refused, Create(first.body(Body::Malformed))),
+        (can_be_refused, Create(first.body(Body::Dangling))),
+        (true, Create(first)),
+        (true, Create(lookalike)),
+        (extras, Create(Call::to(2).key(Key::Transposed(0)))),
+        // What follows is left open by the contract, and can give only notes.
+        (any_text, Create(Call::to(3).key(Key::UpperCased(0)))),
+        (any_text, Create(Call::to(4).key(Key::Padded(0)))),
+        (any_text, Create(Call::to(5).key(Key::FreeForm))),
+        (resource.shares_keys_with.is_some(), Create(first.body(Body::SiblingRoute))),
+        (subject.has_single_use_inputs(), Create(Call::to(6).body(Body::SpentBy(0)))),
+    ]);
+    subject.script(&[Topic::New, Topic::Effect], steps)
+}
+
+fn keyless(subject: &Subject) -> Option<Script> {
+    subject.covers(Topic::Keyless, Profile::Standard).then_some(())?;
+    // Under one header value, for a server that falls back on the header when the key is absent.
+    let [first, second] = [0, 1].map(|record| Call::to(record).key(Key::Absent).header(0));
+    if !subject.resource.status.missing_key.is_empty() {
+        return subject.script(&[Topic::Keyless], [Create(first)]);
+    }
+    subject.script(&[Topic::Keyless, Topic::Effect], [Create(first), Create(second.body(Body::DataOf(0)))])
+}
+
+fn tenant(subject: &Subject) -> Option<Script> {
+    subject.covers(Topic::Tenant, Profile::Standard).then_some(())?;
+    let (own, other) = (Call::to(0), Call::to(1).key(Key::SameAs(0)).other_tenant());
+    // A look-up that forgets the tenant finds the older record or the newer; only the two replays show both.
+    subject.script(&[Topic::Tenant, Topic::Effect], [Create(own), Create(other), Create(own), Create(other)])
+}
+
+fn header(subject: &Subject) -> Option<Script> {
+    (subject.covers(Topic::Header, Profile::Standard)
+        && subject.resource.key.is_some()
+        && !subject.is_brief())
+    .then_some(())?;
+    let calls = [Call::to(0).header(0), Call::to(0).header(1), Call::to(0).header(0), Call::to(1).header(0)];
+    subject.script(&[Topic::Header, Topic::Effect], calls.map(Create))
+}

@@ -1,0 +1,27 @@
+//! Reading a record changes nothing.
+
+use super::Step::{Create, Read, ReadRelated, Settle};
+use super::{Rule, Script, Subject, chosen};
+use crate::model::{Body, Call, Profile, Topic};
+
+pub const READ_SAFE: Rule =
+    Rule { id: "read-safe", about: "Read a record and what relates to it, and later read it again.", plan };
+
+fn plan(subject: &Subject) -> Option<Script> {
+    let resource = subject.resource;
+    // `repeat` reads a record that can be deactivated, both before and after.
+    (subject.covers(Topic::Read, Profile::Standard) && !resource.promises(Topic::Repeat)).then_some(())?;
+    (!subject.is_brief()).then_some(())?;
+    let body = if subject.has_single_use_inputs() { Body::InputsRead } else { Body::Same };
+    // The waits put the reads in different seconds, for timestamps that have no fraction.
+    let steps = chosen([
+        (true, Create(Call::to(0).body(body))),
+        (true, Settle),
+        (true, Read(0)),
+        (true, ReadRelated(0)),
+        (resource.money.is_some() || subject.is_thorough(), ReadRelated(0)),
+        (true, Settle),
+        (true, Read(0)),
+    ]);
+    subject.script(&[Topic::Read, Topic::Effect], steps)
+}

@@ -1,0 +1,58 @@
+//! Releases a burst for a case, and decides whether it was a race or has to be done again.
+
+use std::time::Duration;
+
+use super::play::Play;
+use super::session::Reply;
+use crate::client::Stop;
+use crate::model::{Purpose, Request, Tenant};
+use crate::rules::Race;
+
+/// Bursts that were no race are redone this often in one case. Throttling spoils them, and passes.
+const MOST_REDONE: usize = 8;
+
+/// A simultaneous burst this loose was interrupted on our side. It still counts, but the first is redone.
+const LOOSE_US: u64 = 1000;
+
+/// About one round trip to a store, which is how long the stages of a quick handler last.
+const SMALLEST_GAP: Duration = Duration::from_millis(1);
+
+impl Play<'_> {
+    /// Returns the replies, and whether the burst should be done again on a new record.
+    pub async fn burst(&mut self, tenant: Tenant, copies: Vec<(Purpose, Request)>, race: Race) -> Result<(Vec<Reply>, bool), Stop> {
+        let client = &self.session.client;
+        let (purposes, mut requests): (Vec<_>, Vec<_>) = copies.into_iter().unzip();
+        // The first round is as tight as a timer allows. Later ones spread over the time that an answer takes.
+        let gap = |round: usize| match round {
+            0 => SMALLEST_GAP,
+            _ => (self.slowest_create().mul_f32(1.0 - 0.5_f32.powi(round as i32) / 2.0) / race.width as u32).max(SMALLEST_GAP * 3),
+        };
+        let first_contact = client.first_contact().await;
+        client.admit(requests.len()).await?;
+        for request in &mut requests {
+            client.authorize(tenant, request).await?;
+        }
+        let mut released = client.transport.burst(&requests, race.stagger.map(gap)).await;
+
+        let (mut replies, mut observed) = (Vec::new(), Ok(()));
+        for ((purpose, request), sent) in purposes.into_iter().zip(requests).zip(released.sent) {
+            observed = observed.and(client.observe(&sent.outcome));
+            let log = &mut self.history.exchanges;
+            replies.push(self.session.log(log, purpose, Some(self.resource), request, sent));
+            log.last_mut().into_iter().for_each(|logged| logged.burst = Some(self.history.bursts.len()));
+        }
+        if replies.iter().any(|reply| reply.id.is_some()) {
+            client.mark_reachable();
+        }
+        drop(first_contact);
+
+        let answered = replies.iter().filter(|reply| reply.status != 0).count();
+        let burst = &mut released.burst;
+        burst.counts &= answered >= 2 && replies.iter().any(Reply::succeeded);
+        let is_weak = answered < replies.len() || (!burst.staggered && burst.spread_us > LOOSE_US);
+        let is_redone = if burst.counts { is_weak && self.bursts_redone == 0 } else { self.bursts_redone < MOST_REDONE };
+        self.bursts_redone += usize::from(is_redone);
+        self.history.bursts.push(released.burst);
+        observed.map(|()| (replies, is_redone))
+    }
+}

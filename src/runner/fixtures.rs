@@ -1,0 +1,228 @@
+//! The set-up chain: makes the records that a case needs, once for all the cases that can share them.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, join_all};
+use tokio::sync::OnceCell;
+
+use super::session::{Reply, Session};
+use crate::client::{Errand, Stop};
+use crate::model::{Exchange, Purpose, Tenant};
+use crate::suite::{Fake, Ready, Record, Resource, Scope, Suite, new_uuid, seed_of, text};
+
+const FIRST_POLL_PAUSE: Duration = Duration::from_millis(250);
+
+/// Whose records a case uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Party {
+    Shared,
+    /// One that no other case uses at the same time, so that its total and list are this case's alone.
+    Owner(usize),
+    /// Other than the case's own, in every role.
+    Strangers,
+}
+
+/// A record that was set up, or why it could not be, with the exchanges that show either.
+#[derive(Clone)]
+pub struct Made {
+    pub record: Result<Arc<Record>, Stop>,
+    pub exchanges: Vec<Exchange>,
+}
+
+type Once<T> = Rc<OnceCell<T>>;
+
+#[derive(Default)]
+pub struct Fixtures {
+    made: RefCell<HashMap<(Tenant, Party, Arc<str>), Once<Made>>>,
+    /// For each resource, whether its first record was ready at the first look. If so, the rest are not polled.
+    is_prompt: RefCell<HashMap<Arc<str>, Once<bool>>>,
+}
+
+impl Party {
+    /// The party whose `needed` serves this party's case of `subject`.
+    pub fn of(self, suite: &Suite, tenant: Tenant, subject: &Resource, needed: &Resource) -> Self {
+        let owner = subject.witness.owner.as_ref().filter(|owner| **owner == needed.name || needed.needs.contains(owner));
+        let is_given = |resource| suite.given(tenant, resource).is_some();
+        match (self, owner) {
+            _ if is_given(needed) || owner.is_some_and(|owner| is_given(&suite.resources[owner])) => Self::Shared,
+            (Self::Owner(_), Some(_)) | (Self::Strangers, None) => self,
+            _ => Self::Shared,
+        }
+    }
+}
+
+pub fn set_up(resource: &Resource) -> Purpose {
+    Purpose::SetUp { resource: resource.name.to_string() }
+}
+
+impl Session {
+    /// A scope with everything that `subject` needs, but for its single-use inputs.
+    pub async fn scope_for(&self, log: &mut Vec<Exchange>, subject: &Resource, tenant: Tenant, party: Party) -> Result<Scope, Stop> {
+        let suite = &self.client.suite;
+        let needs = suite.needs(subject).filter(|needed| !needed.single_use);
+        let made = join_all(needs.clone().map(|needed| self.fixture(subject, needed, tenant, party))).await;
+        let mut scope = suite.scope(tenant);
+        for (needed, made) in needs.zip(made) {
+            if made.exchanges.first().is_some_and(|first| !log.contains(first)) {
+                log.extend(made.exchanges);
+            }
+            scope.set(&needed.name, made.record?);
+        }
+        Ok(scope)
+    }
+
+    fn fixture<'a>(&'a self, subject: &'a Resource, needed: &'a Resource, tenant: Tenant, party: Party) -> LocalBoxFuture<'a, Made> {
+        let suite = &self.client.suite;
+        let key = (tenant, party.of(suite, tenant, subject, needed), needed.name.clone());
+        let once = self.fixtures.made.borrow_mut().entry(key).or_default().clone();
+        let make = async move {
+            let mut exchanges = Vec::new();
+            let record = async {
+                let mut scope = suite.scope(tenant);
+                for earlier in suite.needs(needed).filter(|earlier| !earlier.single_use) {
+                    scope.set(&earlier.name, self.fixture(subject, earlier, tenant, party).await.record?);
+                }
+                if let Some(id) = suite.given(tenant, needed) {
+                    return self.adopt(&mut exchanges, needed, tenant, &scope, id).await;
+                }
+                // The same choices for every party, so that a seed's data does not depend on who gets which.
+                let fake = self.faker.fake(seed_of(self.options.seed, &needed.name), 0);
+                let scope = self.with_inputs(&mut exchanges, needed, tenant, scope, fake).await?;
+                let (record, _) = self.make(&mut exchanges, set_up(needed), needed, tenant, &scope).await?;
+                self.await_ready(&mut exchanges, needed, tenant, &scope, &record, false).await?;
+                Ok(record)
+            };
+            Made { record: record.await, exchanges }
+        };
+        async move { once.get_or_init(|| make).await.clone() }.boxed_local()
+    }
+
+    /// Adds generated data to the scope, and a new one of each single-use input of `subject`.
+    pub async fn with_inputs(&self, log: &mut Vec<Exchange>, subject: &Resource, tenant: Tenant, scope: Scope, fake: Fake) -> Result<Scope, Stop> {
+        let mut scope = scope.with_fake(fake);
+        for input in self.client.suite.needs(subject).filter(|needed| needed.single_use) {
+            let (record, _) = self.make(log, set_up(input), input, tenant, &scope).await?;
+            scope.set(&input.name, record);
+        }
+        Ok(scope)
+    }
+
+    /// Creates a record as a means to an end, and returns it with its index among the created.
+    pub async fn make(&self, log: &mut Vec<Exchange>, purpose: Purpose, resource: &Resource, tenant: Tenant, scope: &Scope) -> Result<(Arc<Record>, usize), Stop> {
+        let mut request = self.client.request(tenant, &resource.method, &resource.path, scope, 0)?;
+        let fields = resource.write(&mut request, resource.body.json(scope)?, Some(&new_uuid().to_string()), false);
+        resource.amount(scope).map_or(Ok(()), |amount| self.spend(amount))?;
+        let errand = Errand { must_exist: true, ..Errand::new(tenant, request) };
+        let Reply { id, json, .. } = self.send(log, purpose, Some(resource), errand).await?;
+        let Some(id) = id else {
+            let why = match log.last().filter(|last| !last.succeeded()) {
+                // Not the route, which holds an id, so that all who share the cause share the words.
+                Some(refused) => format!("the server answered {}", refused.outcome.summary()),
+                None => format!("its answer has no id at {}", resource.id.describe()),
+            };
+            return Err(self.unusable(resource, tenant, &why));
+        };
+        let index = self.created(resource, tenant, scope, &id);
+        Ok((Arc::new(Record { id, fields, answer: resource.unwrap(&json).clone() }), index))
+    }
+
+    fn unusable(&self, resource: &Resource, tenant: Tenant, why: &str) -> Stop {
+        let (suite, kind) = (&self.client.suite, resource.name.replace('_', " "));
+        let vars = suite.vars_to_give(tenant, resource);
+        Stop::Trouble(match (&resource.given, suite.given(tenant, resource)) {
+            (None, _) => format!("cannot set up a {kind}: {why}"),
+            (Some(_), None) => format!("cannot set up a {kind}: {why}. To use an existing one, set {}.", vars.join(" and ")),
+            (Some(_), Some(_)) => format!("the given {kind} cannot be used: {why}. Check {}.", vars.join(" and ")),
+        })
+    }
+
+    /// Reads a record that the user gave, and checks that it can serve.
+    pub async fn adopt(&self, log: &mut Vec<Exchange>, resource: &Resource, tenant: Tenant, scope: &Scope, id: &str) -> Result<Arc<Record>, Stop> {
+        let reply = self.read(log, set_up(resource), resource, tenant, &scope.with_id(id)).await?;
+        let fields = reply.filter(Reply::succeeded).map(|reply| resource.unwrap(&reply.json).clone());
+        let is_disposable = self.client.suite.disposable(resource) == Some(id);
+        match &fields {
+            // Its own read may be missing from this server, but the poll for its readiness will still find it.
+            None if resource.read.is_empty() || resource.ready.as_ref().is_some_and(|ready| ready.path.is_some()) => {}
+            None => {
+                let said = log.last().map(|last| last.outcome.summary()).unwrap_or_default();
+                let why = format!("reading {id} gave {said}");
+                return Err(match &resource.disposable {
+                    Some(var) if is_disposable => Stop::Trouble(format!("{var} cannot be used: {why}.")),
+                    _ => self.unusable(resource, tenant, &why),
+                });
+            }
+            Some(fields) if !is_disposable && resource.facts(fields).active == Some(false) => {
+                return Err(self.unusable(resource, tenant, "it is inactive"));
+            }
+            Some(_) => {}
+        }
+        let fields = fields.unwrap_or_default();
+        let record = Arc::new(Record { id: id.to_owned(), answer: fields.clone(), fields });
+        if !is_disposable {
+            self.await_ready(log, resource, tenant, scope, &record, true).await?;
+        }
+        Ok(record)
+    }
+
+    /// Waits until the record can be used. Unless `insists`, a server that has proved prompt is not asked again.
+    pub async fn await_ready(&self, log: &mut Vec<Exchange>, resource: &Resource, tenant: Tenant, scope: &Scope, record: &Record, insists: bool) -> Result<(), Stop> {
+        let Some(ready) = &resource.ready else { return Ok(()) };
+        if ready.path.is_none() && self.is_ready(ready, &record.answer).map_err(|why| self.unusable(resource, tenant, &why))? {
+            return Ok(());
+        }
+        let scope = scope.with_id(&record.id);
+        let once = self.fixtures.is_prompt.borrow_mut().entry(resource.name.clone()).or_default().clone();
+        let mut own_poll = None;
+        let is_prompt = once.get_or_init(async || {
+            let polls = own_poll.insert(self.poll(log, resource, ready, tenant, &scope).await);
+            // Under a pace, even the first look comes too late to tell.
+            *polls == Ok(1) && ready.path.is_some() && !self.client.is_paced()
+        });
+        match (*is_prompt.await, own_poll) {
+            (_, Some(polls)) => polls.map(drop),
+            (true, None) if !insists => Ok(()),
+            (_, None) => self.poll(log, resource, ready, tenant, &scope).await.map(drop),
+        }
+    }
+
+    /// Returns how many looks it took.
+    async fn poll(&self, log: &mut Vec<Exchange>, resource: &Resource, ready: &Ready, tenant: Tenant, scope: &Scope) -> Result<u32, Stop> {
+        let (began, mut looks) = (Instant::now(), 0);
+        loop {
+            let reply = match &ready.path {
+                Some(path) => Some(self.send(log, set_up(resource), None, Errand::new(tenant, self.client.request(tenant, "GET", path, scope, 0)?)).await?),
+                None => self.read(log, set_up(resource), resource, tenant, scope).await?,
+            };
+            looks += 1;
+            let json = reply.map(|reply| resource.unwrap(&reply.json).clone()).unwrap_or_default();
+            if self.is_ready(ready, &json).map_err(|why| self.unusable(resource, tenant, &why))? {
+                return Ok(looks);
+            }
+            let is_given = self.client.suite.given(tenant, resource).is_some();
+            match ready.at.first(&json, text) {
+                Some(state) if is_given || began.elapsed() > self.patience() => {
+                    let why = format!("it is {}, not {}", self.client.secrets.masked(state), ready.is[0]);
+                    return Err(self.unusable(resource, tenant, &why));
+                }
+                None if is_given && json.is_null() && log.iter().all(|exchange| !exchange.succeeded()) => {
+                    return Err(self.unusable(resource, tenant, &self.explain(tenant, log)));
+                }
+                // A server that does not say, even once its reads have caught up, is left to show it in use.
+                None if is_given || began.elapsed() > self.options.settle => return Ok(looks),
+                _ => self.client.sleep(FIRST_POLL_PAUSE * 2_u32.pow(looks - 1)).await?,
+            }
+        }
+    }
+
+    fn is_ready(&self, ready: &Ready, json: &serde_json::Value) -> Result<bool, String> {
+        let Some(state) = ready.at.first(json, text) else { return Ok(false) };
+        let is_among = |values: &[String]| values.iter().any(|value| value.eq_ignore_ascii_case(&state));
+        if is_among(&ready.never) { Err(format!("it is {state}")) } else { Ok(is_among(&ready.is)) }
+    }
+}

@@ -1,0 +1,206 @@
+//! Plays the cases against a server and collects the evidence. It does the I/O, and leaves opinions to the rules.
+
+mod bodies;
+mod bursts;
+mod cleanup;
+mod creates;
+mod deactivations;
+mod doctor;
+mod fixtures;
+mod keys;
+mod listing;
+mod plan;
+mod play;
+mod reads;
+mod session;
+mod shrink;
+mod witness;
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use rust_decimal::Decimal;
+
+use crate::client::{Client, Target};
+use crate::model::{CaseReport, FORMAT, History, Judgement, Profile, Report, Run, Shard, Verdict};
+use crate::rules::judge;
+use crate::suite::Suite;
+pub use doctor::{Checkup, examine};
+pub use plan::{Case, Cost, Plan, Selection};
+use session::Session;
+
+/// Enough for every case of a built-in suite to overlap its waits with the others'.
+const UNPACED_CONCURRENCY: usize = 64;
+
+/// Under a pace, more cases at once only stretch each one, until its quotes expire.
+const PACED_CONCURRENCY: usize = 6;
+
+/// What to run, and how.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub profile: Profile,
+    pub selection: Selection,
+    pub shard: Option<Shard>,
+    pub seed: u64,
+    pub repeat: NonZeroU64,
+    pub concurrency: Option<NonZeroUsize>,
+    /// How long late effects and trailing reads get, and how late the late replay comes.
+    pub settle: Duration,
+    pub race_width: Option<usize>,
+    pub race_rounds: Option<usize>,
+    pub max_requests: Option<u64>,
+    pub max_spend: Option<Decimal>,
+    pub strict: bool,
+    pub no_skips: bool,
+    pub cleanup: bool,
+    /// The command that, with `--exact` and a case's name after it, runs that case again.
+    pub rerun: String,
+}
+
+/// What a run tells whoever watches it.
+pub enum Event<'a> {
+    Requests(u64),
+    Finished(&'a CaseReport),
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            profile: Profile::default(),
+            selection: Selection::default(),
+            shard: None,
+            seed: rand::random::<u32>().into(),
+            repeat: NonZeroU64::MIN,
+            concurrency: None,
+            settle: Duration::from_secs(1),
+            race_width: None,
+            race_rounds: None,
+            max_requests: None,
+            max_spend: None,
+            strict: false,
+            no_skips: false,
+            cleanup: true,
+            rerun: "retrysafe run".to_owned(),
+        }
+    }
+}
+
+/// A plan and the means to carry it out. Making one sends nothing.
+pub struct Runner {
+    pub plan: Plan,
+    session: Session,
+    targets: Vec<String>,
+}
+
+impl Runner {
+    pub fn new(suite: Arc<Suite>, mut target: Target, options: Options) -> anyhow::Result<Self> {
+        target.guard(&suite)?;
+        // Shards run side by side, against one limit.
+        if let Some((shard, rate)) = options.shard.zip(target.pace(&suite)) {
+            target.rate = Some((rate.get() / shard.of).try_into().unwrap_or(std::num::NonZeroU32::MIN));
+        }
+        let plan = Plan::new(&suite, &options, target.pace(&suite))?;
+        let client = Client::new(suite, &target, options.max_requests.unwrap_or(plan.cost.with_headroom().requests))?;
+        let targets = (0..target.connection.base_urls.len()).map(|turn| client.secrets.masked(target.connection.base(turn))).collect();
+        Ok(Self { session: Session::new(client, options, &plan)?, plan, targets })
+    }
+
+    /// Runs the cases, until `interrupt` if that comes first, and then cleans up.
+    pub async fn run(self, interrupt: impl Future<Output = ()>, watch: impl Fn(Event)) -> Report {
+        let (session, started, clock) = (&self.session, jiff::Timestamp::now(), Instant::now());
+        let client = &session.client;
+        let work = async {
+            let cases = self.run_cases(&watch).await;
+            // Trouble in cleaning up says nothing about the cases.
+            let halted = client.halt_reason().cloned().or(session.overspent());
+            if session.options.cleanup {
+                cleanup::clean_up(session).await;
+            }
+            (cases, halted)
+        };
+        let (mut work, mut interrupt, mut ticks) = (pin!(work), pin!(interrupt), tokio::time::interval(Duration::from_millis(200)));
+        let (cases, halted) = loop {
+            tokio::select! {
+                done = &mut work => break done,
+                _ = ticks.tick() => watch(Event::Requests(client.requests())),
+                () = &mut interrupt, if !session.interrupted.is_cancelled() => {
+                    client.halt("the run was interrupted");
+                    session.interrupted.cancel();
+                }
+            }
+        };
+        let (suite, options) = (&client.suite, &session.options);
+        let run = Run {
+            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+            suite: suite.name.clone(),
+            suite_digest: suite.digest.clone(),
+            targets: self.targets.clone(),
+            profile: options.profile,
+            seed: options.seed,
+            tag: session.faker.tag.to_string(),
+            started,
+            duration_ms: clock.elapsed().as_millis() as u64,
+            requests: client.requests(),
+            spent: session.spent(),
+            filters: options.selection.as_typed(),
+            shard: options.shard,
+            strict: options.strict,
+            no_skips: options.no_skips,
+            halted,
+            ..Run::default()
+        };
+        Report { format: FORMAT, run, clauses: suite.clauses.clone(), cases, created: session.take_created() }
+    }
+
+    async fn run_cases(&self, watch: &impl Fn(Event)) -> Vec<CaseReport> {
+        let (session, cases) = (&self.session, &self.plan.cases);
+        let options = &session.options;
+        let by_default = if self.plan.pace.is_some() { PACED_CONCURRENCY } else { UNPACED_CONCURRENCY };
+        let repeats = |case: &Case| if case.skip.is_some() { 1 } else { options.repeat.get() };
+        let jobs = cases.iter().enumerate().flat_map(|(index, case)| (0..repeats(case)).map(move |turn| (index, turn)));
+        // After a halt every case still gets its verdict, but none is repeated.
+        let jobs = jobs.filter(|(_, turn)| *turn == 0 || session.client.halt_reason().is_none());
+        let runs = futures::stream::iter(jobs).map(|(index, turn)| async move {
+            let began = Instant::now();
+            (index, Box::pin(self.run_once(&cases[index], turn)).await, began.elapsed())
+        });
+        let mut runs = pin!(runs.buffer_unordered(options.concurrency.map_or(by_default, NonZeroUsize::get)));
+
+        // Only the weightiest run of each case is kept, so that memory does not grow with `--repeat`.
+        let mut reports: Vec<Option<(CaseReport, Duration)>> = vec![None; cases.len()];
+        while let Some((index, (judgement, history), took)) = runs.next().await {
+            let is_failure = judgement.verdict == Verdict::Fail;
+            let weight = |judgement: &Judgement| (judgement.verdict, !judgement.notes.is_empty());
+            let (report, total) = match &mut reports[index] {
+                Some(kept) if weight(&judgement) <= weight(&kept.0.judgement) => kept,
+                Some(kept) => {
+                    (kept.0.judgement, kept.0.history) = (judgement, history);
+                    kept
+                }
+                empty => empty.insert((cases[index].report(&session.client, options, judgement, history), Duration::ZERO)),
+            };
+            *total += took;
+            report.duration_ms = total.as_millis() as u64;
+            report.runs += 1;
+            report.failed_runs += u64::from(is_failure);
+            if report.runs == repeats(&cases[index]) {
+                watch(Event::Finished(report));
+            }
+        }
+        let mut reports: Vec<_> = reports.into_iter().flatten().zip(cases).collect();
+        reports.sort_by_key(|(_, case)| case.position);
+        reports.into_iter().map(|((report, _), _)| report).collect()
+    }
+
+    async fn run_once(&self, case: &Case, turn: u64) -> (Judgement, History) {
+        let mut history = play::play(&self.session, case, &case.script.steps, turn).await;
+        let mut judgement = judge(&case.terms, &history);
+        if case.script.is_generated && judgement.verdict == Verdict::Fail {
+            (judgement, history) = shrink::shrink(&self.session, case, judgement, history).await;
+        }
+        (if self.session.options.strict { judgement.strict() } else { judgement }, history)
+    }
+}

@@ -1,0 +1,155 @@
+//! What the cases of one run share: the client, the records made, the money spent, and what was learnt of the server.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rust_decimal::Decimal;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::fixtures::Fixtures;
+use super::witness::Owners;
+use super::{Options, Plan};
+use crate::client::{Client, Errand, Stop};
+use crate::model::{Created, Exchange, Purpose, Request, Seen, Tenant};
+use crate::suite::{Faker, Resource, Scope};
+use crate::transport::Sent;
+
+pub struct Session {
+    pub client: Client,
+    pub options: Options,
+    pub faker: Faker,
+    pub fixtures: Fixtures,
+    pub owners: Owners,
+    /// For each resource, which of its `read` paths this server has.
+    pub read_routes: RefCell<HashMap<Arc<str>, usize>>,
+    pub interrupted: CancellationToken,
+    pub(super) created: RefCell<Vec<Created>>,
+    /// How to undo each created record that can be undone, by its index.
+    pub(super) undoings: RefCell<HashMap<usize, (Tenant, Request)>>,
+    spent: Cell<Decimal>,
+    max_spend: Decimal,
+    is_overspent: Cell<bool>,
+}
+
+/// An answer from the application, unmasked, for the steps that follow from it.
+pub struct Reply {
+    pub status: u16,
+    pub json: Value,
+    /// The record's id as the server gave it.
+    pub id: Option<String>,
+}
+
+impl Reply {
+    pub fn succeeded(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+}
+
+impl Session {
+    pub fn new(client: Client, options: Options, plan: &Plan) -> anyhow::Result<Self> {
+        Ok(Self {
+            faker: Faker::new(client.suite.smallest_amount()?),
+            max_spend: options.max_spend.unwrap_or(plan.cost.with_headroom().money),
+            owners: Owners::new(plan.owners),
+            client,
+            options,
+            fixtures: Fixtures::default(),
+            read_routes: RefCell::default(),
+            interrupted: CancellationToken::new(),
+            created: RefCell::default(),
+            undoings: RefCell::default(),
+            spent: Cell::default(),
+            is_overspent: Cell::default(),
+        })
+    }
+
+    /// How long to wait for something that should come by itself: a level, a verification, the end of a first request.
+    pub fn patience(&self) -> Duration {
+        self.options.settle.saturating_mul(8).max(Duration::from_secs(3))
+    }
+
+    /// Whether half of each cap is still free, so that work we could do without leaves enough for the rest.
+    pub fn has_room_to_spare(&self) -> bool {
+        self.client.requests() < self.client.max_requests / 2 && self.spent() < self.max_spend / Decimal::TWO
+    }
+
+    /// Sends the errand until it is answered, and logs every try as `purpose`.
+    pub async fn send(&self, log: &mut Vec<Exchange>, purpose: Purpose, resource: Option<&Resource>, errand: Errand) -> Result<Reply, Stop> {
+        let failed = |request, sent| log.push(self.client.exchange(purpose.clone(), request, sent, Seen::default()));
+        let (request, sent) = self.client.send(errand, failed).await?;
+        Ok(self.log(log, purpose, resource, request, sent))
+    }
+
+    /// Logs an exchange, with the facts that `resource` finds in its answer.
+    pub fn log(&self, log: &mut Vec<Exchange>, purpose: Purpose, resource: Option<&Resource>, request: Request, sent: Sent) -> Reply {
+        let answer = sent.outcome.answer().filter(|answer| answer.is_from_application());
+        let mut reply = Reply { status: answer.map_or(0, |answer| answer.status), json: Value::Null, id: None };
+        let mut seen = Seen::default();
+        if let Some(answer) = answer.filter(|_| reply.succeeded()) {
+            reply.json = serde_json::from_str(answer.body.trim_start_matches('\u{feff}')).unwrap_or_default();
+            seen = resource.map(|resource| resource.facts(&reply.json)).unwrap_or_default();
+            reply.id.clone_from(&seen.id);
+        }
+        // Where records have no flag, a deletion shows as their absence.
+        if resource.and_then(|resource| resource.deactivate.as_ref()).is_some_and(|action| action.active.is_empty()) {
+            seen.active = match (&purpose, reply.status) {
+                (Purpose::Deactivate { .. }, 200..300 | 404 | 410) | (Purpose::Read { route: 0, .. }, 404 | 410) => Some(false),
+                (Purpose::Read { route: 0, .. }, 200..300) => Some(true),
+                _ => None,
+            };
+        }
+        log.push(self.client.exchange(purpose, request, sent, seen));
+        reply
+    }
+
+    /// Says why the last exchange of `log` is no use, without any secret.
+    pub fn explain(&self, tenant: Tenant, log: &[Exchange]) -> String {
+        log.last().map(|last| self.client.explain(tenant, &last.request, &last.outcome)).unwrap_or_default()
+    }
+
+    /// Adds a record to those that the report lists and that are cleaned up, and returns its index there.
+    pub fn created(&self, resource: &Resource, tenant: Tenant, scope: &Scope, id: &str) -> usize {
+        let mut created = self.created.borrow_mut();
+        // A server that answers a create with a record of the user's must not get that record undone.
+        let undo = resource.undo().filter(|_| self.client.suite.given(tenant, resource) != Some(id));
+        if let Some(Ok(request)) = undo.map(|(method, path)| self.client.request(tenant, method, path, &scope.with_id(id), 0)) {
+            self.undoings.borrow_mut().insert(created.len(), (tenant, request));
+        }
+        created.push(Created { resource: resource.name.clone(), id: self.client.secrets.masked(id).into(), cleaned: false });
+        created.len() - 1
+    }
+
+    pub fn mark_cleaned(&self, index: usize) {
+        self.created.borrow_mut()[index].cleaned = true;
+        self.undoings.borrow_mut().remove(&index);
+    }
+
+    pub fn take_created(&self) -> Vec<Created> {
+        self.created.take()
+    }
+
+    /// Takes `amount` from what the run may spend, before the request that may pay it.
+    pub fn spend(&self, amount: Decimal) -> Result<(), Stop> {
+        self.is_overspent.set(self.is_overspent.get() || self.spent() + amount > self.max_spend);
+        match self.overspent() {
+            Some(reason) => Err(Stop::Trouble(reason)),
+            None => Ok(self.correct_spent(amount)),
+        }
+    }
+
+    /// Adds what turned out to be paid as well, or takes off what turned out not to be.
+    pub fn correct_spent(&self, amount: Decimal) {
+        self.spent.set(self.spent() + amount);
+    }
+
+    pub fn spent(&self) -> Decimal {
+        self.spent.get()
+    }
+
+    pub fn overspent(&self) -> Option<String> {
+        self.is_overspent.get().then(|| format!("stopped at the cap of {} on money; --max-spend raises it", self.max_spend))
+    }
+}

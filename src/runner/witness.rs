@@ -1,0 +1,197 @@
+//! Counts money and records before and after a case. One case at a time holds an owner, so each payout has its case.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rust_decimal::Decimal;
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
+
+use super::fixtures::Party;
+use super::play::Play;
+use crate::client::{Errand, Stop};
+use crate::model::{Exchange, Purpose, Reading, Tenant, Total, Witness, Worth};
+use crate::rules::{Balance, balance};
+use crate::suite::{Scope, decimal};
+
+/// The owners of each witnessed resource.
+pub struct Owners {
+    most: usize,
+    pools: RefCell<HashMap<Arc<str>, Rc<Pool>>>,
+}
+
+pub struct Pool {
+    turns: Arc<Semaphore>,
+    idle: RefCell<Vec<Books>>,
+    made: Cell<usize>,
+    /// Whether the first owner that we made began with a total of zero. If so, the others' is not read.
+    begins_at_zero: OnceCell<bool>,
+    /// Whether any case has seen its payout in the total.
+    is_proven: Cell<bool>,
+    /// Which of the list's paths has shown a record of ours.
+    pub list_route: Cell<Option<usize>>,
+}
+
+/// What is known of one owner between cases.
+#[derive(Default)]
+pub struct Books {
+    number: usize,
+    /// The last reading that the next case can start from, and its exchange.
+    total: Option<(Decimal, Option<Exchange>)>,
+    owed: Vec<Worth>,
+    pub rows: HashSet<String>,
+    /// Whether `rows` holds all that was listed when the last case ended.
+    pub is_listed: bool,
+    pub has_foreign_rows: bool,
+}
+
+/// A case's hold on an owner. One that is dropped mid-case takes its books with it, since effects may still be landing.
+pub struct Lease {
+    pub pool: Rc<Pool>,
+    pub books: Books,
+    pub scope: Scope,
+    pub is_shared: bool,
+    before: Option<Reading<Decimal>>,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl Owners {
+    pub fn new(most: usize) -> Self {
+        Self { most, pools: RefCell::default() }
+    }
+}
+
+impl Play<'_> {
+    pub async fn open_books(&mut self) -> Result<Lease, Stop> {
+        let (session, suite) = (self.session, &self.session.client.suite);
+        let owner = self.resource.witness.owner.as_ref();
+        let is_shared = owner.is_none_or(|owner| suite.given(Tenant::Own, &suite.resources[owner]).is_some());
+        let new_pool = || Pool {
+            turns: Arc::new(Semaphore::new(if is_shared { 1 } else { session.owners.most })),
+            idle: RefCell::default(),
+            made: Cell::new(0),
+            begins_at_zero: OnceCell::new(),
+            is_proven: Cell::new(false),
+            list_route: Cell::new(None),
+        };
+        let pool = session.owners.pools.borrow_mut().entry(self.resource.name.clone()).or_insert_with(|| new_pool().into()).clone();
+        let turn = session.client.unless_halted(pool.turns.clone().acquire_owned()).await?.map_err(anyhow::Error::from)?;
+        let idle = pool.idle.borrow_mut().pop();
+        let is_new = idle.is_none();
+        let books = idle.unwrap_or_else(|| Books { number: pool.made.get(), is_listed: !is_shared, ..Books::default() });
+        self.party = Party::Owner(books.number);
+        self.counts_effects = true;
+        pool.made.set(pool.made.get() + usize::from(is_new));
+        let scope = match self.fixtures(Tenant::Own, self.party).await {
+            Ok(scope) => scope,
+            Err(stop) => {
+                // The next case gets the same owner, and so the same refusal without asking again.
+                pool.idle.borrow_mut().push(books);
+                return Err(stop);
+            }
+        };
+        let mut lease = Lease { pool, books, scope, is_shared, before: None, _turn: turn };
+
+        if !lease.books.is_listed {
+            self.list(&mut lease, &[], false).await?;
+        }
+        if self.resource.witness.total.is_some() {
+            lease.before = Some(self.opening_total(&mut lease, is_new).await?);
+        }
+        Ok(lease)
+    }
+
+    async fn opening_total(&mut self, lease: &mut Lease, is_new: bool) -> Result<Reading<Decimal>, Stop> {
+        match lease.books.total.take() {
+            // Other callers' rows that we have seen must be in the total before it can serve as a start.
+            _ if lease.books.has_foreign_rows => self.session.client.sleep(self.settle_time()).await?,
+            Some((total, exchange)) => {
+                self.history.exchanges.extend(exchange);
+                return Ok(Reading::Seen(total));
+            }
+            None => {}
+        }
+        if lease.is_shared || !is_new {
+            return self.total(&lease.scope).await;
+        }
+        let mut own_reading = None;
+        let first_look = lease.pool.begins_at_zero.get_or_try_init(async || {
+            let mut reading = self.total(&lease.scope).await?;
+            // The owner may be too new for a read that trails.
+            if reading.seen().is_none() {
+                self.session.client.sleep(self.settle_time()).await?;
+                reading = self.total(&lease.scope).await?;
+            }
+            Ok::<_, Stop>(*own_reading.insert(reading) == Reading::Seen(Decimal::ZERO))
+        });
+        match (*first_look.await?, own_reading) {
+            (_, Some(reading)) => Ok(reading),
+            (true, None) => Ok(Reading::Seen(Decimal::ZERO)),
+            (false, None) => self.total(&lease.scope).await,
+        }
+    }
+
+    async fn total(&mut self, scope: &Scope) -> Result<Reading<Decimal>, Stop> {
+        let (session, log) = (self.session, &mut self.history.exchanges);
+        let Some(spec) = &self.resource.witness.total else { return Ok(Reading::Blind(String::new())) };
+        let errand = Errand::new(Tenant::Own, session.client.request(Tenant::Own, "GET", &spec.path, scope, 0)?);
+        let reply = session.send(log, Purpose::Witness, None, errand).await?;
+        Ok(match spec.at.first(&reply.json, decimal) {
+            Some(total) => Reading::Seen(total),
+            None if reply.succeeded() => Reading::Blind(format!("the total's answer has no amount at {}", spec.at.describe())),
+            None => Reading::Blind(format!("reading the total gave {}", reply.status)),
+        })
+    }
+
+    /// Reads the witnesses once the case's effects have settled, and again if they may just be late.
+    pub async fn close_books(&mut self, mut lease: Lease, has_duplicates: bool) -> Result<(), Stop> {
+        let client = &self.session.client;
+        client.sleep(self.settle_time().saturating_sub(self.last_write.elapsed())).await?;
+        let own = self.records.values().filter(|slot| slot.tenant == Tenant::Own);
+        let wanted: Vec<_> = own.filter_map(|slot| slot.id.clone()).collect();
+        // Another caller's payment can be in the total a little before it is in the list, so a shared one gets a third look.
+        let looks = if lease.is_shared && lease.before.is_some() { 3 } else { 2 };
+        let mut witness = Witness { shared: lease.is_shared, ..Witness::default() };
+        let (mut found, mut last_total, mut new_rows) = (Balance::Short, None, Vec::new());
+        for look in 0..looks {
+            if look > 0 {
+                client.sleep(self.settle_time()).await?;
+            }
+            let wants_list = has_duplicates || lease.is_shared || look > 0 || lease.before.is_none();
+            // On an owner of our own the list comes first, so that the total also shows whether reading it pays.
+            for is_list in [!lease.is_shared, lease.is_shared] {
+                if is_list && wants_list {
+                    (witness.list, new_rows) = self.list(&mut lease, &wanted, look == 0).await?;
+                } else if let Some(before) = lease.before.clone().filter(|_| !is_list && (look != 1 || found == Balance::Short || !lease.is_shared)) {
+                    let after = if before.seen().is_some() { self.total(&lease.scope).await? } else { before.clone() };
+                    last_total = after.seen().map(|after| (*after, self.history.exchanges.last().cloned()));
+                    witness.total = Some(match (before, after) {
+                        (Reading::Seen(before), Reading::Seen(after)) => {
+                            Reading::Seen(Total { before, after, proven: lease.pool.is_proven.get(), owed: lease.books.owed.clone() })
+                        }
+                        (Reading::Blind(why), _) | (_, Reading::Blind(why)) => Reading::Blind(why),
+                    });
+                }
+            }
+            found = balance(&self.history, &witness);
+            if found == Balance::Even || (found == Balance::Over && !lease.is_shared) || wanted.is_empty() {
+                break;
+            }
+        }
+
+        let is_counted = witness.total.as_ref().and_then(Reading::seen).is_some_and(|total| total.after > total.before);
+        lease.pool.is_proven.set(lease.pool.is_proven.get() || (is_counted && found == Balance::Even));
+        let books = &mut lease.books;
+        if found == Balance::Short {
+            let made = self.history.creates().filter(|(_, exchange, _)| exchange.seen.id.is_some());
+            let worths: HashMap<_, _> = made.map(|(_, exchange, attempt)| (&exchange.seen.id, Worth { net: attempt.amount, ..exchange.seen.worth })).collect();
+            books.owed.extend(worths.into_values());
+        }
+        books.total = last_total;
+        books.rows.extend(new_rows.into_iter().chain(self.ids.keys().cloned()));
+        self.history.witness = Some(witness);
+        lease.pool.idle.borrow_mut().push(lease.books);
+        Ok(())
+    }
+}

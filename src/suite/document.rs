@@ -1,0 +1,126 @@
+//! Text and TOML files from users, and errors that point at a line of them.
+
+use std::fmt::Display;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, anyhow, ensure};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_path_to_error::Segment;
+use toml::de::{DeTable, DeValue};
+
+/// A suite of 500 resources takes a tenth of this.
+const MAX_FILE: u64 = 8 << 20;
+
+pub struct Document {
+    /// The file's name in messages.
+    pub name: String,
+    pub text: String,
+}
+
+/// A mistake, and the keys that lead to it.
+pub struct Mistake {
+    pub way: Vec<String>,
+    pub message: String,
+}
+
+/// A UTF-8 file without its byte-order mark. The error leaves it to the caller to name the file.
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let mut text = String::new();
+    std::fs::File::open(path)?.take(MAX_FILE + 1).read_to_string(&mut text)?;
+    ensure!(text.len() as u64 <= MAX_FILE, "it is larger than the limit of {} MiB", MAX_FILE >> 20);
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// "; did you mean `x`?", if one of the candidates is near enough.
+pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(&typed.to_lowercase(), name), name));
+    let best = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
+pub fn deserialize<T: DeserializeOwned>(json: &Value) -> Result<T, Mistake> {
+    serde_path_to_error::deserialize(json).map_err(|error| {
+        let step = |segment: &Segment| match segment {
+            Segment::Seq { index } => index.to_string(),
+            other => other.to_string(),
+        };
+        let mut message = error.inner().to_string();
+        if message.starts_with("unknown ") {
+            // serde quotes what it found and then each name that it knows.
+            let mut quoted = message.split('`').skip(1).step_by(2);
+            let hint = suggestion(quoted.next().unwrap_or_default(), quoted);
+            if let Some((found, _)) = message.split_once(", expected").filter(|_| !hint.is_empty()) {
+                message = format!("{found}{hint}");
+            }
+        }
+        Mistake {
+            way: error.path().iter().map(step).collect(),
+            message: message.replace("unknown field", "unknown key"),
+        }
+    })
+}
+
+impl Mistake {
+    pub fn at(dotted_way: &str, message: impl Display) -> Self {
+        Self { way: dotted_way.split('.').map(str::to_owned).collect(), message: format!("{message:#}") }
+    }
+}
+
+impl Document {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let text = read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { name: path.display().to_string(), text })
+    }
+
+    pub fn parse(&self) -> anyhow::Result<Value> {
+        match self.text.parse() {
+            Ok(table) => Ok(to_json(toml::Value::Table(table))),
+            Err(error) => Err(self.error(error.span().unwrap_or_default(), error.message())),
+        }
+    }
+
+    /// How many steps of `way` this document has, and where the last of them stands.
+    pub fn find(&self, way: &[String]) -> (usize, Range<usize>) {
+        let Ok(table) = DeTable::parse(&self.text) else { return (0, 0..0) };
+        let root = DeValue::Table(table.into_inner());
+        let (mut here, mut found) = (&root, (0, 0..0));
+        for step in way {
+            let next = step
+                .parse()
+                .ok()
+                .and_then(|index: usize| here.get(index))
+                .or_else(|| here.get(step.as_str()));
+            let Some(next) = next else { break };
+            (here, found) = (next.get_ref(), (found.0 + 1, next.span()));
+        }
+        found
+    }
+
+    pub fn blame(&self, mistake: &Mistake) -> anyhow::Error {
+        let way = if mistake.way.is_empty() { String::new() } else { mistake.way.join(".") + ": " };
+        self.error(self.find(&mistake.way).1, format!("{way}{}", mistake.message))
+    }
+
+    /// The line itself is not quoted, since it may hold a secret.
+    fn error(&self, span: Range<usize>, message: impl Display) -> anyhow::Error {
+        let line = 1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
+        anyhow!("{}:{line}: {message}", self.name)
+    }
+}
+
+fn to_json(value: toml::Value) -> Value {
+    match value {
+        toml::Value::String(text) => text.into(),
+        toml::Value::Integer(number) => number.into(),
+        toml::Value::Float(number) => number.into(),
+        toml::Value::Boolean(flag) => flag.into(),
+        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Array(items) => items.into_iter().map(to_json).collect(),
+        toml::Value::Table(members) => {
+            members.into_iter().map(|(name, member)| (name, to_json(member))).collect()
+        }
+    }
+}

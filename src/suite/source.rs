@@ -1,0 +1,156 @@
+//! A suite's files, merged through `extends` and `like`, before any variable has a value.
+
+use std::path::Path;
+
+use anyhow::{bail, ensure};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::document::{Document, Mistake, deserialize, suggestion};
+use super::{Suite, Var};
+
+pub const BUILT_IN: [(&str, &str); 4] = [
+    ("remittances", include_str!("../../suites/remittances.toml")),
+    ("wallet", include_str!("../../suites/wallet.toml")),
+    ("idempotency-key", include_str!("../../suites/idempotency-key.toml")),
+    ("body-key", include_str!("../../suites/body-key.toml")),
+];
+
+const FORMAT: u64 = 1;
+const MAX_EXTENDS: usize = 16;
+
+pub struct Source {
+    /// The user's own file first, then each that it extends.
+    documents: Vec<Document>,
+    pub(super) merged: Value,
+    pub vars: IndexMap<String, Var>,
+}
+
+impl Source {
+    /// `name` is a built-in suite or a file.
+    pub fn load(name: &str) -> anyhow::Result<Self> {
+        let mut source = Self { documents: Vec::new(), merged: Value::Null, vars: IndexMap::new() };
+        let mut layers = Vec::new();
+        let (mut next, mut folder) = (Some(name.trim().to_owned()), Path::new("").to_owned());
+        while let Some(name) = next {
+            ensure!(
+                layers.len() < MAX_EXTENDS,
+                "{name}: suites extend each other in a circle, or over {MAX_EXTENDS} deep"
+            );
+            let document = open(&name, &folder).map_err(|error| match source.documents.last() {
+                Some(extending) => extending.blame(&Mistake::at("extends", error)),
+                None => error,
+            })?;
+            let layer = document.parse()?;
+            if layer.get("format").is_some_and(|format| *format != FORMAT) {
+                return Err(document
+                    .blame(&Mistake::at("format", format!("this version reads format {FORMAT} only"))));
+            }
+            folder = folder.join(&name).parent().unwrap_or(&folder).to_owned();
+            next = layer["extends"].as_str().map(|name| name.trim().to_owned());
+            source.documents.push(document);
+            layers.push(layer);
+        }
+        layers.into_iter().rev().for_each(|layer| overlay(&mut source.merged, layer));
+        source.apply_shapes().map_err(|mistake| source.blame(mistake))?;
+
+        #[derive(Deserialize)]
+        struct Declared {
+            #[serde(default)]
+            vars: IndexMap<String, Var>,
+        }
+        source.vars = deserialize::<Declared>(&source.merged).map_err(|mistake| source.blame(mistake))?.vars;
+        Ok(source)
+    }
+
+    /// Every variable that a user can set, the second tenant's included.
+    pub fn settable(&self) -> IndexMap<String, Var> {
+        let others = self.vars.iter().filter(|(_, var)| var.per_tenant).map(|(name, var)| {
+            let about = format!("for a second tenant: {}", var.about);
+            (format!("other_{name}"), Var { about, optional: true, default: None, ..var.clone() })
+        });
+        self.vars.clone().into_iter().chain(others).collect()
+    }
+
+    /// The JSON Schema of a suite file. No key is required, since a file may get any from the one it extends.
+    pub fn schema() -> Value {
+        let optional = schemars::transform::RecursiveTransform(|schema: &mut schemars::Schema| {
+            schema.remove("required");
+        });
+        let settings = schemars::generate::SchemaSettings::draft07().with_transform(optional);
+        let mut schema = settings.into_generator().into_root_schema_for::<Suite>().to_value();
+        schema["properties"]["shapes"] = schema["properties"]["resources"].clone();
+        schema
+    }
+
+    pub(super) fn digest(&self) -> String {
+        let lines = self.documents.iter().flat_map(|document| document.text.lines());
+        let digest =
+            lines.fold(Sha256::new(), |digest, line| digest.chain_update(line).chain_update("\n")).finalize();
+        digest.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    /// Points at the file and line that the merged value came from.
+    pub(super) fn blame(&self, mistake: Mistake) -> anyhow::Error {
+        let mut ways = vec![mistake.way.clone()];
+        if let [table, name, rest @ ..] = mistake.way.as_slice()
+            && let Some(shape) = self.merged[table][name]["like"].as_str()
+        {
+            ways.push([&["shapes".to_owned(), shape.to_owned()], rest].concat());
+        }
+        let places = ways.iter().flat_map(|way| self.documents.iter().map(move |document| (document, way)));
+        let best = places.min_by_key(|(document, way)| way.len() - document.find(way).0);
+        let (document, way) = best.expect("a suite has a file");
+        document.blame(&Mistake { way: way.clone(), ..mistake })
+    }
+
+    fn apply_shapes(&mut self) -> Result<(), Mistake> {
+        let shapes =
+            self.merged.as_object_mut().and_then(|top| top.shift_remove("shapes")).unwrap_or_default();
+        let resources = self.merged.get_mut("resources").and_then(Value::as_object_mut);
+        for (name, resource) in resources.into_iter().flatten() {
+            let Some(like) = resource["like"].as_str() else { continue };
+            let mut shaped = shapes.get(like).cloned().ok_or_else(|| {
+                let known =
+                    shapes.as_object().into_iter().flat_map(|shapes| shapes.keys().map(String::as_str));
+                Mistake::at(
+                    &format!("resources.{name}.like"),
+                    format!("no shape is named `{like}`{}", suggestion(like, known)),
+                )
+            })?;
+            overlay(&mut shaped, resource.take());
+            *resource = shaped;
+        }
+        Ok(())
+    }
+}
+
+fn open(name: &str, folder: &Path) -> anyhow::Result<Document> {
+    if let Some((_, text)) = BUILT_IN.iter().find(|(built_in, _)| *built_in == name) {
+        return Ok(Document { name: format!("built-in {name}.toml"), text: (*text).to_owned() });
+    }
+    let path = folder.join(name);
+    if !path.exists() && path.extension().is_none() {
+        bail!(
+            "`{name}` is neither a file nor a built-in suite ({})",
+            BUILT_IN.map(|(name, _)| name).join(", ")
+        );
+    }
+    Document::read(&path)
+}
+
+/// Tables merge key by key. A body or a way to authenticate makes sense only whole, so it is replaced.
+fn overlay(base: &mut Value, over: Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            for (name, value) in over {
+                let is_whole = matches!(name.as_str(), "body" | "auth");
+                let slot = base.entry(name).or_insert(Value::Null);
+                if is_whole { *slot = value } else { overlay(slot, value) }
+            }
+        }
+        (base, over) => *base = over,
+    }
+}

@@ -1,0 +1,208 @@
+//! Text with `{{ expressions }}` in it. minijinja evaluates them; we escape each result for where it lands.
+
+use std::sync::LazyLock;
+
+use anyhow::{Context, bail};
+use minijinja::{Environment, Expression, UndefinedBehavior};
+use percent_encoding::utf8_percent_encode;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Scope;
+use crate::model::URL_RESERVED;
+
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment
+});
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline, with = "String")]
+pub struct Template(Vec<Part>);
+
+#[derive(Debug)]
+enum Part {
+    Text(String),
+    Expression(String, Box<Expression<'static, 'static>>),
+}
+
+/// JSON whose strings are templates. Filling leaves, not JSON text, keeps any value from changing the structure.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(inline, with = "Value")]
+pub enum BodyTemplate {
+    Fixed(Value),
+    Leaf(Template),
+    Array(Vec<Self>),
+    Object(Vec<(String, Self)>),
+}
+
+impl TryFrom<String> for Template {
+    type Error = anyhow::Error;
+
+    fn try_from(source: String) -> anyhow::Result<Self> {
+        let mut parts = Vec::new();
+        let mut rest = source.as_str();
+        while let Some((text, opened)) = rest.split_once("{{") {
+            let (code, after) = opened.split_once("}}").context("a `{{` has no `}}`")?;
+            let code = code.trim().to_owned();
+            match ENVIRONMENT.compile_expression_owned(code.clone()) {
+                Ok(expression) => {
+                    parts.extend([Part::Text(text.into()), Part::Expression(code, expression.into())])
+                }
+                Err(error) => {
+                    bail!("cannot read `{{{{ {code} }}}}`: {}", error.detail().unwrap_or("syntax error"))
+                }
+            }
+            rest = after;
+        }
+        parts.push(Part::Text(rest.into()));
+        parts.retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
+        Ok(Self(parts))
+    }
+}
+
+impl Template {
+    pub fn text(&self, scope: &Scope) -> anyhow::Result<String> {
+        self.fill(&scope.context(), false)
+    }
+
+    /// Filled as part of a URL: each value is percent-encoded, unless it went through the `safe` filter.
+    pub fn path(&self, scope: &Scope) -> anyhow::Result<String> {
+        let path = self.fill(&scope.context(), true)?;
+        let path = path.trim();
+        Ok(if path.is_empty() || path.starts_with('/') { path.to_owned() } else { format!("/{path}") })
+    }
+
+    /// The names that its expressions use, such as `sender.id`.
+    pub fn names(&self) -> Vec<String> {
+        let names = self.0.iter().flat_map(|part| match part {
+            Part::Text(_) => Default::default(),
+            Part::Expression(_, expression) => expression.undeclared_variables(true),
+        });
+        names.collect()
+    }
+
+    fn fill(&self, context: &minijinja::Value, in_url: bool) -> anyhow::Result<String> {
+        let mut filled = String::new();
+        for part in &self.0 {
+            match part {
+                Part::Text(text) => filled.push_str(text),
+                Part::Expression(code, expression) => match evaluate(code, expression, context)? {
+                    value if in_url && !value.is_safe() => {
+                        filled.extend(utf8_percent_encode(&value.to_string(), URL_RESERVED));
+                    }
+                    value => filled.push_str(&value.to_string()),
+                },
+            }
+        }
+        Ok(filled)
+    }
+
+    /// A template that is one expression keeps that value's type, so that an amount can be a JSON number.
+    fn json(&self, context: &minijinja::Value) -> anyhow::Result<Value> {
+        match self.0.as_slice() {
+            [Part::Expression(code, expression)] => {
+                Ok(serde_json::to_value(evaluate(code, expression, context)?)?)
+            }
+            _ => self.fill(context, false).map(Value::String),
+        }
+    }
+}
+
+fn evaluate(
+    code: &str,
+    expression: &Expression,
+    context: &minijinja::Value,
+) -> anyhow::Result<minijinja::Value> {
+    match expression.eval(context) {
+        Ok(value) if !value.is_undefined() => Ok(value),
+        Ok(_) => bail!("`{code}` has no value"),
+        Err(error) => {
+            bail!("cannot work out `{code}`: {}", error.detail().unwrap_or(&error.kind().to_string()))
+        }
+    }
+}
+
+impl Default for BodyTemplate {
+    fn default() -> Self {
+        Self::Object(Vec::new())
+    }
+}
+
+impl TryFrom<Value> for BodyTemplate {
+    type Error = anyhow::Error;
+
+    fn try_from(json: Value) -> anyhow::Result<Self> {
+        Ok(match json {
+            Value::String(text) if text.contains("{{") => Self::Leaf(text.try_into()?),
+            Value::Array(items) => {
+                Self::Array(items.into_iter().map(Self::try_from).collect::<Result<_, _>>()?)
+            }
+            Value::Object(members) => {
+                let members = members.into_iter().map(|(name, member)| Ok((name, member.try_into()?)));
+                Self::Object(members.collect::<anyhow::Result<_>>()?)
+            }
+            fixed => Self::Fixed(fixed),
+        })
+    }
+}
+
+impl BodyTemplate {
+    pub fn json(&self, scope: &Scope) -> anyhow::Result<Value> {
+        self.fill(&scope.context())
+    }
+
+    fn fill(&self, context: &minijinja::Value) -> anyhow::Result<Value> {
+        match self {
+            Self::Fixed(value) => Ok(value.clone()),
+            Self::Leaf(template) => template.json(context),
+            Self::Array(items) => items.iter().map(|item| item.fill(context)).collect(),
+            Self::Object(members) => {
+                members.iter().map(|(name, member)| Ok((name, member.fill(context)?))).collect()
+            }
+        }
+    }
+
+    /// Each template, with the dotted way to it from `way`.
+    pub fn leaves(&self, way: String) -> Vec<(String, &Template)> {
+        match self {
+            Self::Fixed(_) => Vec::new(),
+            Self::Leaf(template) => vec![(way, template)],
+            Self::Array(items) => {
+                (0..).zip(items).flat_map(|(at, item)| item.leaves(format!("{way}.{at}"))).collect()
+            }
+            Self::Object(members) => {
+                members.iter().flat_map(|(name, member)| member.leaves(format!("{way}.{name}"))).collect()
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn scope() -> Scope {
+        Scope::new(
+            [("name".to_owned(), "a/b \"c\"?".to_owned())].into_iter().collect::<super::super::Vars>().into(),
+        )
+    }
+
+    #[test]
+    fn a_value_stays_one_part_of_a_url() {
+        let template = Template::try_from("people/{{ name }}".to_owned()).unwrap();
+        assert_eq!(template.path(&scope()).unwrap(), "/people/a%2Fb%20%22c%22%3F");
+    }
+
+    #[test]
+    fn a_value_stays_one_leaf_of_a_body_and_keeps_its_type() {
+        let body = BodyTemplate::try_from(json!({ "a": ["<{{ name }}>"], "n": "{{ 1 + 1 }}" })).unwrap();
+        assert_eq!(body.json(&scope()).unwrap(), json!({ "a": ["<a/b \"c\"?>"], "n": 2 }));
+    }
+}
