@@ -1,19 +1,54 @@
 //! The command line: one file a command, and the only place that turns results into exit codes.
 
+mod cases;
+mod conformance;
+mod doctor;
 mod failure;
+mod list;
 pub mod output;
+mod rerun;
+mod run;
+mod sandbox;
+mod settings;
+mod signals;
+mod target;
+mod values;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use anyhow::anyhow;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::Exit;
+use crate::report::printable;
+pub use conformance::Conformance;
 pub use failure::Failure;
+
+const OVERVIEW: &str = "\
+Examples:
+  retrysafe demo                                  check the embedded sandbox
+  retrysafe demo --fault transaction-pays-twice   see what a failure looks like
+  retrysafe init                                  write retrysafe.toml for your own servers
+  retrysafe doctor --target staging               try the connection and the credentials
+  retrysafe run --target staging                  check it, and write reports/junit.xml
+
+Exit codes:
+  0 passed   1 a breach   2 bad flags, settings or suite   3 inconclusive   4 the tool failed";
+
+const RUN_EXAMPLES: &str = "\
+Examples:
+  The Remittances API, with credentials in RETRYSAFE_API_KEY and the like:
+    retrysafe run --base-url https://staging.example --allow-host staging.example
+  One case, twenty times:
+    retrysafe run --target staging --exact remittances::transaction::race --repeat 20
+  Any endpoint that takes an Idempotency-Key header:
+    retrysafe run --base-url http://localhost:8080 --suite idempotency-key \\
+      --var path=/payments --var body=@payment.json";
 
 /// Finds out whether retrying a request to a payments API is safe.
 #[derive(Parser)]
-#[command(name = "retrysafe", version)]
+#[command(name = "retrysafe", version, after_help = OVERVIEW)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -21,24 +56,71 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check the embedded sandbox, with no set-up
+    Demo(run::DemoArgs),
+    /// Check a server
+    #[command(after_help = RUN_EXAMPLES)]
+    Run(run::RunArgs),
+    /// Show the cases, their clauses, and the requests and money that a run would use
+    List(list::ListArgs),
+    /// Run the cases through libtest's protocol
+    #[command(help_template = None::<&str>, long_about = None)]
+    Test {
+        #[command(flatten)]
+        libtest: libtest_mimic::Arguments,
+        #[command(flatten)]
+        conformance: Conformance,
+    },
+    /// Try the connection, TLS, credentials and given accounts, by reads only
+    Doctor(target::TargetArgs),
+    /// Serve the reference API on loopback
+    Sandbox(sandbox::SandboxArgs),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
 
+fn command() -> clap::Command {
+    let with_faults = |command: clap::Command| command.after_long_help(sandbox::catalogue());
+    Cli::command().mut_subcommand("demo", with_faults).mut_subcommand("sandbox", with_faults)
+}
+
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    let run = std::panic::AssertUnwindSafe(|| match cli.command {
+        Command::Demo(args) => run::demo(&args),
+        Command::Run(args) => run::run(&args),
+        Command::List(args) => list::list(&args),
+        Command::Test { libtest, conformance } => conformance.run(&libtest).and_then(|ran| {
+            ran.map(|(_, exit)| exit)
+                .ok_or_else(|| Failure::usage(anyhow!("no case matches; --list shows them")))
+        }),
+        Command::Doctor(args) => doctor::doctor(&args),
+        Command::Sandbox(args) => sandbox::sandbox(&args),
         Command::Completions { shell } => completions(shell),
-    };
+    });
+    // A gate must be able to tell a bug of ours from a verdict.
+    exit_code(
+        std::panic::catch_unwind(run)
+            .unwrap_or_else(|_| Err(Failure::tool(anyhow!("a bug in retrysafe; see above")))),
+    )
+}
+
+fn exit_code(outcome: Result<Exit, Failure>) -> ExitCode {
     let exit = outcome.unwrap_or_else(|failure| {
-        let _ = writeln!(anstream::stderr(), "error: {:#}", failure.error);
+        let _ = writeln!(anstream::stderr(), "error: {}", printable(&format!("{:#}", failure.error)));
         failure.exit
     });
     ExitCode::from(exit as u8)
 }
 
+/// Prints plain text. A closed pipe is the reader's choice, and no failure of ours.
+fn print(text: &str) {
+    let _ = std::io::stdout().write_all(printable(text).as_bytes());
+}
+
 fn completions(shell: clap_complete::Shell) -> Result<Exit, Failure> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "retrysafe", &mut script);
-    let _ = std::io::stdout().write_all(&script);
+    clap_complete::generate(shell, &mut command(), "retrysafe", &mut script);
+    print(&String::from_utf8_lossy(&script));
     Ok(Exit::Passed)
 }

@@ -53,12 +53,17 @@ impl Credentials {
         suite.secrets().for_each(|(name, value)| secrets.add(&name, value));
         for (name, value) in target.headers.iter().filter(|(name, _)| !is_harmless(name)) {
             let name = name.to_ascii_lowercase().replace('-', "_");
-            secrets.add(&name, value.strip_prefix("Bearer ").or(value.strip_prefix("Basic ")).unwrap_or(value));
+            secrets
+                .add(&name, value.strip_prefix("Bearer ").or(value.strip_prefix("Basic ")).unwrap_or(value));
         }
         if let Some(password) = target.connection.proxy.as_ref().and_then(url::Url::password) {
             secrets.add("proxy_password", &percent_decode_str(password).decode_utf8_lossy());
         }
-        suite.tenants().map(|tenant| Identity::new(suite, tenant, target, secrets)).collect::<Result<_, _>>().map(Self)
+        suite
+            .tenants()
+            .map(|tenant| Identity::new(suite, tenant, target, secrets))
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     pub fn of(&self, tenant: Tenant) -> &Identity {
@@ -96,26 +101,32 @@ impl Identity {
                 authorization = basic("basic_credentials", &user.text(&scope)?, &password, secrets);
             }
             Some(Auth::OAuth2 { client_id, client_secret, scope: wanted, credentials_in_body, .. }) => {
-                let [id, secret, wanted] = [client_id.text(&scope)?, client_secret.text(&scope)?, wanted.text(&scope)?];
+                let [id, secret, wanted] =
+                    [client_id.text(&scope)?, client_secret.text(&scope)?, wanted.text(&scope)?];
                 secrets.add("client_secret", &secret);
                 let mut headers = headers.clone();
                 set(&mut headers, "content-type", "application/x-www-form-urlencoded".to_owned());
                 let mut form = Serializer::new(String::new());
-                form.append_pair("grant_type", "client_credentials").extend_pairs([("scope", &wanted)].iter().filter(|_| !wanted.is_empty()));
+                form.append_pair("grant_type", "client_credentials")
+                    .extend_pairs([("scope", &wanted)].iter().filter(|_| !wanted.is_empty()));
                 if *credentials_in_body {
                     form.append_pair("client_id", &id).append_pair("client_secret", &secret);
                 } else {
                     // RFC 6749, section 2.3.1, has both form-encoded first.
-                    let [id, secret] = [id, secret].map(|part| byte_serialize(part.as_bytes()).collect::<String>());
+                    let [id, secret] =
+                        [id, secret].map(|part| byte_serialize(part.as_bytes()).collect::<String>());
                     set(&mut headers, "authorization", basic("client_credentials", &id, &secret, secrets));
                 }
                 let url = token_url(suite, &target.connection, tenant).unwrap_or_default();
-                token_request = Some(Request { method: "POST".to_owned(), url, headers, body: form.finish() });
+                token_request =
+                    Some(Request { method: "POST".to_owned(), url, headers, body: form.finish() });
             }
         }
 
         let suites = suite.headers.iter().map(|(name, value)| Ok((name.as_str(), value.text(&scope)?)));
-        for header in suites.chain((!authorization.is_empty()).then_some(anyhow::Ok(("authorization", authorization)))) {
+        for header in
+            suites.chain((!authorization.is_empty()).then_some(anyhow::Ok(("authorization", authorization))))
+        {
             let (name, value) = header?;
             if !target.headers.iter().any(|(given, _)| given.eq_ignore_ascii_case(name)) {
                 set(&mut headers, name, value);
@@ -143,7 +154,11 @@ impl Client {
     /// Forgets the token that `refused` carried, unless another request has renewed it since. False without tokens.
     pub(super) async fn drop_token(&self, tenant: Tenant, refused: &Request) -> bool {
         let identity = self.credentials.of(tenant);
-        identity.token.lock().await.take_if(|token| refused.headers.iter().any(|(_, value)| *value == token.header));
+        identity
+            .token
+            .lock()
+            .await
+            .take_if(|token| refused.headers.iter().any(|(_, value)| *value == token.header));
         identity.token_request.is_some()
     }
 
@@ -159,9 +174,11 @@ impl Client {
             tries += 1;
         };
         let granted = sent.outcome.answer().filter(|answer| (200..300).contains(&answer.status));
-        let json: Value = granted.and_then(|answer| serde_json::from_str(&answer.body).ok()).unwrap_or_default();
+        let json: Value =
+            granted.and_then(|answer| serde_json::from_str(&answer.body).ok()).unwrap_or_default();
         let Some(token) = json["access_token"].as_str().or(json["accessToken"].as_str()) else {
-            return Err(self.halt(format!("cannot get a token: {}", self.explain(Tenant::Own, request, &sent.outcome))));
+            return Err(self
+                .halt(format!("cannot get a token: {}", self.explain(Tenant::Own, request, &sent.outcome))));
         };
         self.secrets.add("access_token", token);
         // Renewed with a fifth of its life left, so that none expires between being set and arriving.

@@ -4,34 +4,53 @@ use crate::model::{Outcome, Request};
 use crate::transport::{Connection, MAX_BODY};
 
 /// `credentials` are the variables to blame for a refusal.
-pub fn diagnose(connection: &Connection, request: &Request, outcome: &Outcome, credentials: &[String]) -> String {
+pub fn diagnose(
+    connection: &Connection,
+    request: &Request,
+    outcome: &Outcome,
+    credentials: &[String],
+) -> String {
     let url = url::Url::parse(&request.url).ok();
     let origin = url.as_ref().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
     let route = format!("{} {}", request.method, url.as_ref().map_or("", url::Url::path));
-    let credentials = if credentials.is_empty() { "the credentials".to_owned() } else { credentials.join(", ") };
+    let credentials =
+        if credentials.is_empty() { "the credentials".to_owned() } else { credentials.join(", ") };
     let (answer, said) = match outcome {
         Outcome::Answered(answer) => (answer, outcome.summary()),
-        Outcome::NotSent { why } | Outcome::Unknown { why } => return no_answer(connection, &origin, why, outcome),
+        Outcome::NotSent { why } | Outcome::Unknown { why } => {
+            return no_answer(connection, &origin, why, outcome);
+        }
         Outcome::Cut { .. } => return outcome.summary(),
     };
     let is_page = answer.body.trim_start().starts_with('<');
     match answer.status {
-        200..300 => format!("{route} answered {} with something other than the API's JSON. Check --base-url.", answer.status),
+        200..300 => format!(
+            "{route} answered {} with something other than the API's JSON. Check --base-url.",
+            answer.status
+        ),
         300..400 => format!(
             "{route} redirects to {}, and redirects are never followed. Give the API's final address as --base-url.",
             answer.header("location").unwrap_or("another address")
         ),
-        400 if is_page && answer.body.contains("certificate") => missing_certificate(connection, &origin, "400"),
+        400 if is_page && answer.body.contains("certificate") => {
+            missing_certificate(connection, &origin, "400")
+        }
         401 => format!("the server refused the credentials: {said}. Check {credentials}."),
         403 if is_page => format!(
             "a firewall at {origin} answered 403 with a web page: this machine's address is not on the allow-list. \
              Have it added, or go through a listed address with --proxy."
         ),
-        403 => format!("the server refused access: {said}. Check {credentials}, and that they belong together and are approved."),
-        404 | 405 => format!("{route} answered {said}. Check the path in --base-url, and any tenant or path variable."),
+        403 => format!(
+            "the server refused access: {said}. Check {credentials}, and that they belong together and are approved."
+        ),
+        404 | 405 => {
+            format!("{route} answered {said}. Check the path in --base-url, and any tenant or path variable.")
+        }
         407 => "the proxy wants credentials. Give them as --proxy http://USER:PASSWORD@HOST:PORT.".to_owned(),
         429 => format!("{origin} kept answering 429. Try later, or with a lower --rate."),
-        _ if answer.is_transient() => format!("{origin} kept answering {}: the service behind its gateway is down.", answer.status),
+        _ if answer.is_transient() => {
+            format!("{origin} kept answering {}: the service behind its gateway is down.", answer.status)
+        }
         _ => format!("{route} answered {said}"),
     }
 }
@@ -40,9 +59,13 @@ fn no_answer(connection: &Connection, origin: &str, why: &str, outcome: &Outcome
     let says = |words: &[&str]| words.iter().any(|word| why.contains(word));
     let is_tls = origin.starts_with("https:");
     if says(&["UnknownIssuer", "BadSignature", "CaUsedAsEndEntity"]) {
-        format!("the certificate of {origin} is not trusted ({why}). Give its authority's certificate as --ca-cert FILE.")
+        format!(
+            "the certificate of {origin} is not trusted ({why}). Give its authority's certificate as --ca-cert FILE."
+        )
     } else if says(&["invalid peer certificate"]) {
-        format!("the certificate of {origin} is not valid ({why}). Check the host name in --base-url, and this machine's clock.")
+        format!(
+            "the certificate of {origin} is not valid ({why}). Check the host name in --base-url, and this machine's clock."
+        )
     } else if says(&["InvalidContentType", "corrupt message"]) {
         format!("{origin} does not speak TLS ({why}). Try http:// in --base-url.")
     } else if says(&["fatal alert"]) {
@@ -50,21 +73,36 @@ fn no_answer(connection: &Connection, origin: &str, why: &str, outcome: &Outcome
     } else if says(&["larger than the limit"]) {
         format!("{origin} sent an answer over the limit of {} MiB. Check --base-url.", MAX_BODY >> 20)
     } else if matches!(outcome, Outcome::NotSent { .. }) && !says(&["reset", "eof"]) {
-        let proxy = if connection.proxy.is_some() || says(&["tunnel"]) { " Check the proxy too." } else { "" };
-        format!("cannot connect to {origin} ({why}). Check --base-url, and that the server is up and reachable from here.{proxy}")
+        let proxy =
+            if connection.proxy.is_some() || says(&["tunnel"]) { " Check the proxy too." } else { "" };
+        format!(
+            "cannot connect to {origin} ({why}). Check --base-url, and that the server is up and reachable from here.{proxy}"
+        )
     } else if says(&["timed out"]) {
-        format!("{origin} gave no whole answer in time ({why}). Check that it is healthy, or raise --timeout.")
+        format!(
+            "{origin} gave no whole answer in time ({why}). Check that it is healthy, or raise --timeout."
+        )
     } else if is_tls {
-        let hint = if connection.identity_pem.is_some() { "it accepts our client certificate" } else { "it needs a client certificate (--client-cert, --client-key)" };
+        let hint = if connection.identity_pem.is_some() {
+            "it accepts our client certificate"
+        } else {
+            "it needs a client certificate (--client-cert, --client-key)"
+        };
         format!("{origin} closed the connection without an answer ({why}). Check whether {hint}.")
     } else {
-        format!("{origin} gave no usable answer ({why}). Check that it is healthy, and whether it expects https://.")
+        format!(
+            "{origin} gave no usable answer ({why}). Check that it is healthy, and whether it expects https://."
+        )
     }
 }
 
 fn missing_certificate(connection: &Connection, origin: &str, why: &str) -> String {
     match connection.identity_pem {
-        None => format!("{origin} needs a client certificate ({why}). Give it as --client-cert FILE and --client-key FILE."),
-        Some(_) => format!("{origin} refused our client certificate ({why}). Check that --client-cert is for this environment and has not expired."),
+        None => format!(
+            "{origin} needs a client certificate ({why}). Give it as --client-cert FILE and --client-key FILE."
+        ),
+        Some(_) => format!(
+            "{origin} refused our client certificate ({why}). Check that --client-cert is for this environment and has not expired."
+        ),
     }
 }

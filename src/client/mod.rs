@@ -81,7 +81,9 @@ impl Target {
 
     /// Refuses a target that the user has not allowed writes to.
     pub fn guard(&self, suite: &Suite) -> anyhow::Result<()> {
-        let token_urls = suite.tenants().filter_map(|tenant| auth::token_url(suite, &self.connection, tenant)?.parse().ok());
+        let token_urls = suite
+            .tenants()
+            .filter_map(|tenant| auth::token_url(suite, &self.connection, tenant)?.parse().ok());
         for url in self.connection.base_urls.iter().cloned().chain(token_urls) {
             let host = url.host_str().unwrap_or_default();
             anyhow::ensure!(
@@ -150,7 +152,14 @@ impl Client {
     }
 
     /// A request to a path of the suite, with the suite's headers. Each `turn` goes to the next replica.
-    pub fn request(&self, tenant: Tenant, method: &str, path: &Template, scope: &Scope, turn: usize) -> Result<Request, Stop> {
+    pub fn request(
+        &self,
+        tenant: Tenant,
+        method: &str,
+        path: &Template,
+        scope: &Scope,
+        turn: usize,
+    ) -> Result<Request, Stop> {
         let common = self.credentials.of(tenant);
         let url = [self.connection.base(turn), &common.prefix, &path.path(scope)?].concat();
         Ok(Request { method: method.to_owned(), url, headers: common.headers.clone(), body: String::new() })
@@ -175,7 +184,10 @@ impl Client {
         let within_cap = |sent: u64| Some(sent + permits as u64).filter(|total| *total <= self.max_requests);
         match self.requests.fetch_update(Relaxed, Relaxed, within_cap) {
             Ok(_) => Ok(()),
-            Err(_) => Err(self.halt(format!("stopped at the cap of {} requests; --max-requests raises it", self.max_requests))),
+            Err(_) => Err(self.halt(format!(
+                "stopped at the cap of {} requests; --max-requests raises it",
+                self.max_requests
+            ))),
         }
     }
 
@@ -207,7 +219,13 @@ impl Client {
     }
 
     /// The only way from the wire into a history, and so the point at which secrets are masked.
-    pub fn exchange(&self, purpose: Purpose, mut request: Request, mut sent: Sent, mut seen: Seen) -> Exchange {
+    pub fn exchange(
+        &self,
+        purpose: Purpose,
+        mut request: Request,
+        mut sent: Sent,
+        mut seen: Seen,
+    ) -> Exchange {
         self.secrets.mask_request(&mut request);
         self.secrets.mask_outcome(&mut sent.outcome);
         seen.id.iter_mut().chain(&mut seen.expires).for_each(|text| self.secrets.mask(text));
@@ -216,10 +234,13 @@ impl Client {
             Purpose::Create(attempt) => Some(&mut attempt.sent),
             _ => None,
         };
-        for value in seen.state.values_mut().chain(sent_state.into_iter().flat_map(|state| state.values_mut())) {
+        for value in
+            seen.state.values_mut().chain(sent_state.into_iter().flat_map(|state| state.values_mut()))
+        {
             self.secrets.mask_value(value);
         }
-        let [sent_us, ended_us] = [sent.at, sent.ended].map(|at| at.duration_since(self.started).as_micros() as u64);
+        let [sent_us, ended_us] =
+            [sent.at, sent.ended].map(|at| at.duration_since(self.started).as_micros() as u64);
         Exchange { purpose, request, sent_us, ended_us, outcome: sent.outcome, burst: None, seen }
     }
 }

@@ -49,7 +49,11 @@ impl Client {
     }
 
     /// Returns the request as sent and the application's answer. `failed` gets every other try, so that none is lost.
-    pub async fn send(&self, errand: Errand, mut failed: impl FnMut(Request, Sent)) -> Result<(Request, Sent), Stop> {
+    pub async fn send(
+        &self,
+        errand: Errand,
+        mut failed: impl FnMut(Request, Sent),
+    ) -> Result<(Request, Sent), Stop> {
         let first_contact = self.first_contact().await;
         let Errand { mut request, tenant, mut new_connection, must_exist } = errand;
         let (mut tries, mut timeouts, mut may_renew) = (0, 0, true);
@@ -64,7 +68,8 @@ impl Client {
 
             if let Some(answer) = answer.filter(|answer| answer.is_from_application()) {
                 let is_page = answer.body.trim_start().starts_with('<');
-                let is_astray = matches!(answer.status, 300..400 | 403..=405) || (answer.status < 300 && is_page);
+                let is_astray =
+                    matches!(answer.status, 300..400 | 403..=405) || (answer.status < 300 && is_page);
                 if first_contact.is_none() || !is_astray {
                     self.mark_reachable();
                 } else if must_exist {
@@ -82,16 +87,23 @@ impl Client {
                     (waited > self.longest_wait().mul_f32(1.2)).then(|| self.halt(explain()))
                 }
                 Some(answer) if answer.is_denied() => {
-                    let renewed = answer.status == 401 && std::mem::take(&mut may_renew) && self.drop_token(tenant, &request).await;
+                    let renewed = answer.status == 401
+                        && std::mem::take(&mut may_renew)
+                        && self.drop_token(tenant, &request).await;
                     (!renewed).then(|| self.give_up(tenant, explain(), true))
                 }
                 _ => {
                     tries += 1;
-                    timeouts += u32::from(sent.ended - sent.at >= self.timeout().mul_f32(0.9).min(Duration::from_secs(5)));
+                    timeouts += u32::from(
+                        sent.ended - sent.at >= self.timeout().mul_f32(0.9).min(Duration::from_secs(5)),
+                    );
                     // Nothing has ever been there, so waiting for it to come back is no use.
-                    let is_dead = first_contact.is_some() && matches!(sent.outcome, Outcome::NotSent { .. }) && (tries > 1 || timeouts > 0);
+                    let is_dead = first_contact.is_some()
+                        && matches!(sent.outcome, Outcome::NotSent { .. })
+                        && (tries > 1 || timeouts > 0);
                     (is_dead || tries >= TRIES || timeouts >= TIMEOUTS).then(|| {
-                        let is_down = answer.is_none() && self.unanswered.fetch_add(1, Relaxed) + 1 >= MOST_UNANSWERED;
+                        let is_down =
+                            answer.is_none() && self.unanswered.fetch_add(1, Relaxed) + 1 >= MOST_UNANSWERED;
                         self.give_up(tenant, explain(), is_down || first_contact.is_some())
                     })
                 }
@@ -115,7 +127,8 @@ impl Client {
     pub fn explain(&self, tenant: Tenant, request: &Request, outcome: &Outcome) -> String {
         let mut outcome = outcome.clone();
         self.secrets.mask_outcome(&mut outcome);
-        let credentials = self.suite.vars.iter().filter(|(_, var)| var.secret || (var.per_tenant && var.is_required()));
+        let credentials =
+            self.suite.vars.iter().filter(|(_, var)| var.secret || (var.per_tenant && var.is_required()));
         let credentials: Vec<_> = credentials.map(|(name, _)| self.suite.var_name(tenant, name)).collect();
         self.secrets.masked(diagnose(&self.connection, request, &outcome, &credentials))
     }

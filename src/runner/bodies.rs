@@ -29,7 +29,8 @@ impl<'a> Play<'a> {
         }
         let mut wanted: Vec<(Call, Scope, Fake)> = Vec::new();
         for call in steps.iter().filter_map(Step::call) {
-            let is_first = !self.records.contains_key(&call.record) && wanted.iter().all(|(other, ..)| other.record != call.record);
+            let is_first = !self.records.contains_key(&call.record)
+                && wanted.iter().all(|(other, ..)| other.record != call.record);
             if is_first && takes_inputs(call, true) {
                 wanted.push((*call, self.fixtures(call.tenant, self.party).await?, self.first_fake(call)));
             }
@@ -70,7 +71,14 @@ impl<'a> Play<'a> {
         if self.resource.needs.is_empty() {
             return Ok(scope.with_fake(fake));
         }
-        Box::pin(self.session.with_inputs(&mut self.history.exchanges, self.resource, call.tenant, scope, fake)).await
+        Box::pin(self.session.with_inputs(
+            &mut self.history.exchanges,
+            self.resource,
+            call.tenant,
+            scope,
+            fake,
+        ))
+        .await
     }
 
     pub async fn draft(&mut self, call: Call) -> Result<Draft<'a>, Stop> {
@@ -82,19 +90,29 @@ impl<'a> Play<'a> {
         }
         let first = self.slot(call.record).scope.clone();
         let scope = match call.body {
-            Body::Same | Body::DataOf(_) | Body::SpentBy(_) | Body::Reformatted | Body::Malformed | Body::SiblingRoute => first.clone(),
+            Body::Same
+            | Body::DataOf(_)
+            | Body::SpentBy(_)
+            | Body::Reformatted
+            | Body::Malformed
+            | Body::SiblingRoute => first.clone(),
             _ => Box::pin(self.varied_scope(&call, first.clone())).await?,
         };
         let sibling = self.resource.shares_keys_with.as_ref().filter(|_| call.body == Body::SiblingRoute);
         let resource = sibling.map_or(self.resource, |sibling| &suite.resources[sibling]);
 
-        let mut body = if call.body == Body::Malformed { Value::Object(Default::default()) } else { resource.body.json(&scope)? };
+        let mut body = if call.body == Body::Malformed {
+            Value::Object(Default::default())
+        } else {
+            resource.body.json(&scope)?
+        };
         if call.body == Body::Changed && body == resource.body.json(&first)? {
             change_one_value(&mut body);
         }
         let slot = self.slot(call.record);
         slot.turns += 1;
-        let mut request = session.client.request(call.tenant, &resource.method, &resource.path, &scope, slot.turns - 1)?;
+        let mut request =
+            session.client.request(call.tenant, &resource.method, &resource.path, &scope, slot.turns - 1)?;
         if let Some((name, number)) = suite.ignored_header.as_ref().zip(call.header) {
             request.headers.push((name.clone(), self.keys.header_value(number)));
         }
@@ -119,22 +137,39 @@ impl<'a> Play<'a> {
             }
             Body::Dangling => {
                 if let Some(needed) = needs.max_by_key(|needed| needed.single_use) {
-                    let fields = first.record(&needed.name).map(|real| real.fields.clone()).unwrap_or_default();
-                    first.set(&needed.name, Arc::new(Record { id: new_uuid().to_string(), fields, answer: Value::Null }));
+                    let fields =
+                        first.record(&needed.name).map(|real| real.fields.clone()).unwrap_or_default();
+                    first.set(
+                        &needed.name,
+                        Arc::new(Record { id: new_uuid().to_string(), fields, answer: Value::Null }),
+                    );
                 }
                 Ok(first)
             }
             Body::InputsRead => {
                 for input in needs.filter(|needed| needed.single_use) {
                     let Some(record) = first.record(&input.name) else { continue };
-                    session.read(&mut self.history.exchanges, set_up(input), input, call.tenant, &first.with_id(&record.id)).await?;
+                    session
+                        .read(
+                            &mut self.history.exchanges,
+                            set_up(input),
+                            input,
+                            call.tenant,
+                            &first.with_id(&record.id),
+                        )
+                        .await?;
                 }
                 Ok(first)
             }
             _ => {
                 let number = self.unused_number();
                 let fake = self.fake(number);
-                self.new_scope(call, if call.body == Body::OtherParties { Party::Strangers } else { self.party }, fake).await
+                self.new_scope(
+                    call,
+                    if call.body == Body::OtherParties { Party::Strangers } else { self.party },
+                    fake,
+                )
+                .await
             }
         }
     }

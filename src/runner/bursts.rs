@@ -19,13 +19,19 @@ const SMALLEST_GAP: Duration = Duration::from_millis(1);
 
 impl Play<'_> {
     /// Returns the replies, and whether the burst should be done again on a new record.
-    pub async fn burst(&mut self, tenant: Tenant, copies: Vec<(Purpose, Request)>, race: Race) -> Result<(Vec<Reply>, bool), Stop> {
+    pub async fn burst(
+        &mut self,
+        tenant: Tenant,
+        copies: Vec<(Purpose, Request)>,
+        race: Race,
+    ) -> Result<(Vec<Reply>, bool), Stop> {
         let client = &self.session.client;
         let (purposes, mut requests): (Vec<_>, Vec<_>) = copies.into_iter().unzip();
         // The first round is as tight as a timer allows. Later ones spread over the time that an answer takes.
         let gap = |round: usize| match round {
             0 => SMALLEST_GAP,
-            _ => (self.slowest_create().mul_f32(1.0 - 0.5_f32.powi(round as i32) / 2.0) / race.width as u32).max(SMALLEST_GAP * 3),
+            _ => (self.slowest_create().mul_f32(1.0 - 0.5_f32.powi(round as i32) / 2.0) / race.width as u32)
+                .max(SMALLEST_GAP * 3),
         };
         let first_contact = client.first_contact().await;
         client.admit(requests.len()).await?;
@@ -50,7 +56,8 @@ impl Play<'_> {
         let burst = &mut released.burst;
         burst.counts &= answered >= 2 && replies.iter().any(Reply::succeeded);
         let is_weak = answered < replies.len() || (!burst.staggered && burst.spread_us > LOOSE_US);
-        let is_redone = if burst.counts { is_weak && self.bursts_redone == 0 } else { self.bursts_redone < MOST_REDONE };
+        let is_redone =
+            if burst.counts { is_weak && self.bursts_redone == 0 } else { self.bursts_redone < MOST_REDONE };
         self.bursts_redone += usize::from(is_redone);
         self.history.bursts.push(released.burst);
         observed.map(|()| (replies, is_redone))

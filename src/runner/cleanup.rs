@@ -13,15 +13,21 @@ pub async fn clean_up(session: &Session) {
     let mut undoings: Vec<_> = session.undoings.take().into_iter().collect();
     undoings.sort_by_key(|(index, _)| *index);
     // A payment is cancelled while its accounts are still active.
-    let is_deactivation = |index: usize| suite.resources[&session.created.borrow()[index].resource].cleanup.is_none();
-    let (accounts, payments): (Vec<_>, Vec<_>) = undoings.into_iter().partition(|(index, _)| is_deactivation(*index));
+    let is_deactivation =
+        |index: usize| suite.resources[&session.created.borrow()[index].resource].cleanup.is_none();
+    let (accounts, payments): (Vec<_>, Vec<_>) =
+        undoings.into_iter().partition(|(index, _)| is_deactivation(*index));
     for wave in [payments, accounts] {
-        let undo = futures::stream::iter(wave).for_each_concurrent(AT_ONCE, |(index, (tenant, request))| async move {
-            let sent = session.client.send(Errand::new(tenant, request), |_, _| {}).await;
-            if sent.is_ok_and(|(_, sent)| sent.outcome.answer().is_some_and(|answer| answer.status < 300)) {
-                session.mark_cleaned(index);
-            }
-        });
+        let undo = futures::stream::iter(wave).for_each_concurrent(
+            AT_ONCE,
+            |(index, (tenant, request))| async move {
+                let sent = session.client.send(Errand::new(tenant, request), |_, _| {}).await;
+                if sent.is_ok_and(|(_, sent)| sent.outcome.answer().is_some_and(|answer| answer.status < 300))
+                {
+                    session.mark_cleaned(index);
+                }
+            },
+        );
         session.interrupted.run_until_cancelled(undo).await;
     }
 }

@@ -40,8 +40,10 @@ impl Play<'_> {
         loop {
             let reply = self.send(call).await?;
             let (status, slot) = (&self.resource.status, &self.records[&call.record]);
-            let may_be_running = slot.is_contended || (slot.id.is_some() && status.in_flight.contains(&reply.status));
-            let is_a_mismatch = !status.changed.is_empty() && (call.body.changes_values() || call.body == Body::Reformatted);
+            let may_be_running =
+                slot.is_contended || (slot.id.is_some() && status.in_flight.contains(&reply.status));
+            let is_a_mismatch =
+                !status.changed.is_empty() && (call.body.changes_values() || call.body == Body::Reformatted);
             if !status.is_in_flight(reply.status) || !may_be_running || is_a_mismatch {
                 return Ok(reply);
             }
@@ -61,7 +63,10 @@ impl Play<'_> {
         let must_exist = !self.resource.optional;
         let errand = Errand { request, tenant: call.tenant, new_connection: call.new_connection, must_exist };
         let (amount, logged) = (attempt.amount, self.history.exchanges.len());
-        let sent = self.session.send(&mut self.history.exchanges, Purpose::Create(attempt), Some(resource), errand).await;
+        let sent = self
+            .session
+            .send(&mut self.history.exchanges, Purpose::Create(attempt), Some(resource), errand)
+            .await;
         self.slot(call.record).is_contended |= self.history.exchanges.len() > logged + 1;
         self.take_in(&call, amount, sent.as_ref().ok().and_then(|reply| reply.id.as_deref()));
         sent
@@ -70,7 +75,10 @@ impl Play<'_> {
     /// Keeps the books on a create that has ended.
     fn take_in(&mut self, call: &Call, amount: Option<rust_decimal::Decimal>, id: Option<&str>) {
         self.wrote(call.record);
-        let Some(id) = id.filter(|id| !self.ids.contains_key(*id) || self.records[&call.record].id.is_none()) else { return };
+        let Some(id) = id.filter(|id| !self.ids.contains_key(*id) || self.records[&call.record].id.is_none())
+        else {
+            return;
+        };
         let slot = self.records.get_mut(&call.record).expect("the record was drafted");
         if slot.id.is_some() {
             self.session.correct_spent(amount.unwrap_or_default());
@@ -87,7 +95,9 @@ impl Play<'_> {
         }
         let slot = self.records[&call.record].clone();
         let is_lookalike = matches!(call.body, Body::DataOf(_)) && self.resource.unique_data;
-        let is_stale = self.life_of_inputs(&slot.scope).is_some_and(|life| slot.began.elapsed() + Duration::from_secs(1) > life.mul_f32(0.9));
+        let is_stale = self
+            .life_of_inputs(&slot.scope)
+            .is_some_and(|life| slot.began.elapsed() + Duration::from_secs(1) > life.mul_f32(0.9));
         // A lost request without a key may have spent its inputs on a record that we cannot ask for.
         let is_spent = call.key == Key::Absent && slot.is_contended;
         let is_unready = reply.status == 403 && self.insist_on_readiness(call.tenant, &slot.scope).await?;
@@ -102,7 +112,11 @@ impl Play<'_> {
     }
 
     /// Polls the needs whose readiness may have been taken on trust. Says whether there were any.
-    async fn insist_on_readiness(&mut self, tenant: Tenant, scope: &crate::suite::Scope) -> Result<bool, Stop> {
+    async fn insist_on_readiness(
+        &mut self,
+        tenant: Tenant,
+        scope: &crate::suite::Scope,
+    ) -> Result<bool, Stop> {
         let (session, mut any) = (self.session, false);
         for needed in session.client.suite.needs(self.resource).filter(|needed| needed.ready.is_some()) {
             let Some(record) = scope.record(&needed.name) else { continue };
@@ -123,7 +137,9 @@ impl Play<'_> {
             return Err(Stop::Skip("the server does not have this optional route".to_owned()));
         }
         self.is_over = true;
-        let is_plain = self.history.creates().all(|(_, exchange, attempt)| attempt.call == Call::to(0) && exchange.status().is_some() && exchange.burst.is_none());
+        let is_plain = self.history.creates().all(|(_, exchange, attempt)| {
+            attempt.call == Call::to(0) && exchange.status().is_some() && exchange.burst.is_none()
+        });
         if !is_plain && !reply.succeeded() {
             let control = Call { control: true, tenant: call.tenant, ..Call::to(self.unused_number()) };
             if self.send(control).await?.id.is_some() {
@@ -145,7 +161,13 @@ impl Play<'_> {
             let sent = client.transport.cut(&request, at, linger).await;
             client.observe(&sent.outcome)?;
             let was_cut = matches!(sent.outcome, Outcome::Cut { .. });
-            self.session.log(&mut self.history.exchanges, Purpose::Create(attempt.clone()), None, request.clone(), sent);
+            self.session.log(
+                &mut self.history.exchanges,
+                Purpose::Create(attempt.clone()),
+                None,
+                request.clone(),
+                sent,
+            );
             self.slot(call.record).is_contended = true;
             self.wrote(call.record);
             if was_cut {
@@ -158,7 +180,9 @@ impl Play<'_> {
 
     pub fn slowest_create(&self) -> Duration {
         let answered = self.history.creates().filter(|(_, exchange, _)| exchange.succeeded());
-        Duration::from_micros(answered.map(|(_, exchange, _)| exchange.ended_us - exchange.sent_us).max().unwrap_or(0))
+        Duration::from_micros(
+            answered.map(|(_, exchange, _)| exchange.ended_us - exchange.sent_us).max().unwrap_or(0),
+        )
     }
 
     pub async fn create_burst(&mut self, mut call: Call, race: Race, renewed: bool) -> Result<(), Stop> {
@@ -183,7 +207,8 @@ impl Play<'_> {
                 self.take_in(call, amount, reply.id.as_deref());
             }
             // Finds out how the record ended, if nobody was told, or somebody was told to ask again.
-            let was_told_to_wait = replies.iter().any(|reply| self.resource.status.is_in_flight(reply.status));
+            let was_told_to_wait =
+                replies.iter().any(|reply| self.resource.status.is_in_flight(reply.status));
             if was_told_to_wait || replies.iter().all(|reply| reply.id.is_none()) {
                 self.create(call).await?;
             }

@@ -10,7 +10,8 @@ use crate::suite::new_uuid;
 impl Play<'_> {
     pub async fn prepare(&mut self, record: usize, may_dispose: bool) -> Result<(), Stop> {
         let (session, resource, call) = (self.session, self.resource, Call::to(record));
-        let disposable = session.client.suite.disposable(resource).filter(|_| may_dispose && !self.is_generated);
+        let disposable =
+            session.client.suite.disposable(resource).filter(|_| may_dispose && !self.is_generated);
         let (scope, id) = if let Some(id) = disposable {
             let scope = self.fixtures(Tenant::Own, Party::Shared).await?;
             session.adopt(&mut self.history.exchanges, resource, Tenant::Own, &scope, id).await?;
@@ -21,7 +22,10 @@ impl Play<'_> {
             let purpose = Purpose::Create(Attempt { call, key, ..Attempt::default() });
             let (made, index) = session.make(log, purpose, resource, Tenant::Own, &scope).await?;
             if session.client.suite.given(Tenant::Own, resource) == Some(&made.id) {
-                return Err(Stop::Trouble("the server answered a create with the given record, which is never deactivated".to_owned()));
+                return Err(Stop::Trouble(
+                    "the server answered a create with the given record, which is never deactivated"
+                        .to_owned(),
+                ));
             }
             // Becoming ready changes a record, so it must be over first. One that never gets there can still be deactivated.
             let _ = session.await_ready(log, resource, Tenant::Own, &scope, &made, false).await;
@@ -33,7 +37,9 @@ impl Play<'_> {
     }
 
     fn deactivation(&mut self, record: usize) -> Result<Option<Request>, Stop> {
-        let (Some(action), Some(slot)) = (&self.resource.deactivate, self.records.get_mut(&record)) else { return Ok(None) };
+        let (Some(action), Some(slot)) = (&self.resource.deactivate, self.records.get_mut(&record)) else {
+            return Ok(None);
+        };
         slot.turns += 1;
         let scope = slot.scope.with_id(slot.id.as_deref().unwrap_or_default());
         self.session.client.request(Tenant::Own, &action.method, &action.path, &scope, slot.turns).map(Some)
@@ -41,7 +47,9 @@ impl Play<'_> {
 
     fn deactivated(&mut self, record: usize, succeeded: bool) {
         self.wrote(record);
-        if let Some(index) = self.records[&record].id.as_ref().and_then(|id| self.ids.get(id)).filter(|_| succeeded) {
+        if let Some(index) =
+            self.records[&record].id.as_ref().and_then(|id| self.ids.get(id)).filter(|_| succeeded)
+        {
             self.session.mark_cleaned(*index);
         }
     }
@@ -49,13 +57,17 @@ impl Play<'_> {
     pub async fn deactivate(&mut self, record: usize) -> Result<(), Stop> {
         let Some(request) = self.deactivation(record)? else { return Ok(()) };
         let errand = Errand { new_connection: self.has_waited, ..Errand::new(Tenant::Own, request) };
-        let reply = self.session.send(&mut self.history.exchanges, Purpose::Deactivate { record }, Some(self.resource), errand).await?;
+        let reply = self
+            .session
+            .send(&mut self.history.exchanges, Purpose::Deactivate { record }, Some(self.resource), errand)
+            .await?;
         self.deactivated(record, reply.succeeded());
         Ok(())
     }
 
     pub async fn deactivate_burst(&mut self, mut record: usize, race: Race) -> Result<(), Stop> {
-        let header = self.session.client.suite.ignored_header.clone().map(|name| (name, self.keys.header_value(0)));
+        let header =
+            self.session.client.suite.ignored_header.clone().map(|name| (name, self.keys.header_value(0)));
         loop {
             let mut copies = Vec::new();
             for _ in 0..race.width {

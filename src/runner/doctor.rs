@@ -25,7 +25,11 @@ pub async fn examine(suite: Arc<Suite>, target: &Target) -> anyhow::Result<Vec<C
     let mut doctor = Doctor { session: &session, target, checkups: Vec::new() };
 
     // Any answer to this shows the connection to work, for a suite that names no reads of its own.
-    let lists = suite.resources.values().filter_map(|resource| resource.witness.list.as_ref()).flat_map(|list| list.path.iter());
+    let lists = suite
+        .resources
+        .values()
+        .filter_map(|resource| resource.witness.list.as_ref())
+        .flat_map(|list| list.path.iter());
     let root = Template::default();
     let fallback = lists.into_iter().find(|path| path.path(&suite.scope(Tenant::Own)).is_ok());
     for turn in 0..target.connection.base_urls.len() {
@@ -74,7 +78,14 @@ impl Doctor<'_> {
         true
     }
 
-    async fn probe(&mut self, tenant: Tenant, turn: usize, path: &Template, checks: &[String], may_be_absent: bool) -> bool {
+    async fn probe(
+        &mut self,
+        tenant: Tenant,
+        turn: usize,
+        path: &Template,
+        checks: &[String],
+        may_be_absent: bool,
+    ) -> bool {
         let (session, connection) = (self.session, &self.target.connection);
         let suite = &session.client.suite;
         let checks: Vec<_> = checks.iter().map(|name| suite.var_name(tenant, name)).collect();
@@ -103,7 +114,9 @@ impl Doctor<'_> {
         });
         let subject = if checks.is_empty() { "credentials".to_owned() } else { checks.join(", ") };
         let finding = match is_sound {
-            true if checks.is_empty() && may_be_absent => Ok("not tried: the suite has no `probes` and no list".to_owned()),
+            true if checks.is_empty() && may_be_absent => {
+                Ok("not tried: the suite has no `probes` and no list".to_owned())
+            }
             true => Ok("accepted".to_owned()),
             false => Err(diagnose(connection, &last.request, &last.outcome, &checks)),
         };
@@ -115,7 +128,8 @@ impl Doctor<'_> {
         let mut scope = suite.scope(tenant);
         for resource in suite.resources.values() {
             let vars = [&resource.given, if tenant == Tenant::Own { &resource.disposable } else { &None }];
-            for (var, id) in vars.into_iter().flatten().filter_map(|var| Some((var, suite.var(tenant, var)?))) {
+            for (var, id) in vars.into_iter().flatten().filter_map(|var| Some((var, suite.var(tenant, var)?)))
+            {
                 let adopted = session.adopt(&mut Vec::new(), resource, tenant, &scope, id).await;
                 let finding = adopted.as_ref().map(|record| match resource.facts(&record.fields).active {
                     Some(false) => "already inactive, so runs check only that repeating is safe".to_owned(),
@@ -137,21 +151,36 @@ impl Doctor<'_> {
         }
     }
 
-    async fn runs_left(&self, resource: &Resource, scope: &Scope, run_costs: Decimal) -> Result<Result<String, String>, Stop> {
-        let Some(total) = &resource.witness.total else { return Ok(Ok("the suite names no total".to_owned())) };
+    async fn runs_left(
+        &self,
+        resource: &Resource,
+        scope: &Scope,
+        run_costs: Decimal,
+    ) -> Result<Result<String, String>, Stop> {
+        let Some(total) = &resource.witness.total else {
+            return Ok(Ok("the suite names no total".to_owned()));
+        };
         let mut log = Vec::new();
-        let errand = Errand::new(Tenant::Own, self.session.client.request(Tenant::Own, "GET", &total.path, scope, 0)?);
+        let errand =
+            Errand::new(Tenant::Own, self.session.client.request(Tenant::Own, "GET", &total.path, scope, 0)?);
         let reply = self.session.send(&mut log, Purpose::Witness, None, errand).await?;
         if total.at.first(&reply.json, decimal).is_none() {
             let said = log.last().map(|last| last.outcome.summary()).unwrap_or_default();
-            return Ok(Err(format!("payouts cannot be counted: the total answered {said}, with no amount at {}", total.at.describe())));
+            return Ok(Err(format!(
+                "payouts cannot be counted: the total answered {said}, with no amount at {}",
+                total.at.describe()
+            )));
         }
         let Some(left) = total.available.all(&reply.json).filter_map(decimal).min() else {
             return Ok(Ok("the total can be read, but does not say what is left".to_owned()));
         };
         Ok(match left.checked_div(run_costs).and_then(|runs| runs.floor().to_u64()).unwrap_or(0) {
-            0 => Err(format!("{left} is left, and a run pays up to {run_costs}. Wait for the limit to reset, or give another sender.")),
-            runs => Ok(format!("{left} is left under the tightest limit: enough for {runs} runs of up to {run_costs}, fees aside")),
+            0 => Err(format!(
+                "{left} is left, and a run pays up to {run_costs}. Wait for the limit to reset, or give another sender."
+            )),
+            runs => Ok(format!(
+                "{left} is left under the tightest limit: enough for {runs} runs of up to {run_costs}, fees aside"
+            )),
         })
     }
 }

@@ -34,11 +34,14 @@ pub struct Made {
     pub exchanges: Vec<Exchange>,
 }
 
+/// Whose record, of which resource.
+type Role = (Tenant, Party, Arc<str>);
+
 type Once<T> = Rc<OnceCell<T>>;
 
 #[derive(Default)]
 pub struct Fixtures {
-    made: RefCell<HashMap<(Tenant, Party, Arc<str>), Once<Made>>>,
+    made: RefCell<HashMap<Role, Once<Made>>>,
     /// For each resource, whether its first record was ready at the first look. If so, the rest are not polled.
     is_prompt: RefCell<HashMap<Arc<str>, Once<bool>>>,
 }
@@ -46,10 +49,16 @@ pub struct Fixtures {
 impl Party {
     /// The party whose `needed` serves this party's case of `subject`.
     pub fn of(self, suite: &Suite, tenant: Tenant, subject: &Resource, needed: &Resource) -> Self {
-        let owner = subject.witness.owner.as_ref().filter(|owner| **owner == needed.name || needed.needs.contains(owner));
+        let owner = subject
+            .witness
+            .owner
+            .as_ref()
+            .filter(|owner| **owner == needed.name || needed.needs.contains(owner));
         let is_given = |resource| suite.given(tenant, resource).is_some();
         match (self, owner) {
-            _ if is_given(needed) || owner.is_some_and(|owner| is_given(&suite.resources[owner])) => Self::Shared,
+            _ if is_given(needed) || owner.is_some_and(|owner| is_given(&suite.resources[owner])) => {
+                Self::Shared
+            }
             (Self::Owner(_), Some(_)) | (Self::Strangers, None) => self,
             _ => Self::Shared,
         }
@@ -62,7 +71,13 @@ pub fn set_up(resource: &Resource) -> Purpose {
 
 impl Session {
     /// A scope with everything that `subject` needs, but for its single-use inputs.
-    pub async fn scope_for(&self, log: &mut Vec<Exchange>, subject: &Resource, tenant: Tenant, party: Party) -> Result<Scope, Stop> {
+    pub async fn scope_for(
+        &self,
+        log: &mut Vec<Exchange>,
+        subject: &Resource,
+        tenant: Tenant,
+        party: Party,
+    ) -> Result<Scope, Stop> {
         let suite = &self.client.suite;
         let needs = suite.needs(subject).filter(|needed| !needed.single_use);
         let made = join_all(needs.clone().map(|needed| self.fixture(subject, needed, tenant, party))).await;
@@ -76,7 +91,13 @@ impl Session {
         Ok(scope)
     }
 
-    fn fixture<'a>(&'a self, subject: &'a Resource, needed: &'a Resource, tenant: Tenant, party: Party) -> LocalBoxFuture<'a, Made> {
+    fn fixture<'a>(
+        &'a self,
+        subject: &'a Resource,
+        needed: &'a Resource,
+        tenant: Tenant,
+        party: Party,
+    ) -> LocalBoxFuture<'a, Made> {
         let suite = &self.client.suite;
         let key = (tenant, party.of(suite, tenant, subject, needed), needed.name.clone());
         let once = self.fixtures.made.borrow_mut().entry(key).or_default().clone();
@@ -103,7 +124,14 @@ impl Session {
     }
 
     /// Adds generated data to the scope, and a new one of each single-use input of `subject`.
-    pub async fn with_inputs(&self, log: &mut Vec<Exchange>, subject: &Resource, tenant: Tenant, scope: Scope, fake: Fake) -> Result<Scope, Stop> {
+    pub async fn with_inputs(
+        &self,
+        log: &mut Vec<Exchange>,
+        subject: &Resource,
+        tenant: Tenant,
+        scope: Scope,
+        fake: Fake,
+    ) -> Result<Scope, Stop> {
         let mut scope = scope.with_fake(fake);
         for input in self.client.suite.needs(subject).filter(|needed| needed.single_use) {
             let (record, _) = self.make(log, set_up(input), input, tenant, &scope).await?;
@@ -113,9 +141,17 @@ impl Session {
     }
 
     /// Creates a record as a means to an end, and returns it with its index among the created.
-    pub async fn make(&self, log: &mut Vec<Exchange>, purpose: Purpose, resource: &Resource, tenant: Tenant, scope: &Scope) -> Result<(Arc<Record>, usize), Stop> {
+    pub async fn make(
+        &self,
+        log: &mut Vec<Exchange>,
+        purpose: Purpose,
+        resource: &Resource,
+        tenant: Tenant,
+        scope: &Scope,
+    ) -> Result<(Arc<Record>, usize), Stop> {
         let mut request = self.client.request(tenant, &resource.method, &resource.path, scope, 0)?;
-        let fields = resource.write(&mut request, resource.body.json(scope)?, Some(&new_uuid().to_string()), false);
+        let fields =
+            resource.write(&mut request, resource.body.json(scope)?, Some(&new_uuid().to_string()), false);
         resource.amount(scope).map_or(Ok(()), |amount| self.spend(amount))?;
         let errand = Errand { must_exist: true, ..Errand::new(tenant, request) };
         let Reply { id, json, .. } = self.send(log, purpose, Some(resource), errand).await?;
@@ -136,19 +172,31 @@ impl Session {
         let vars = suite.vars_to_give(tenant, resource);
         Stop::Trouble(match (&resource.given, suite.given(tenant, resource)) {
             (None, _) => format!("cannot set up a {kind}: {why}"),
-            (Some(_), None) => format!("cannot set up a {kind}: {why}. To use an existing one, set {}.", vars.join(" and ")),
-            (Some(_), Some(_)) => format!("the given {kind} cannot be used: {why}. Check {}.", vars.join(" and ")),
+            (Some(_), None) => {
+                format!("cannot set up a {kind}: {why}. To use an existing one, set {}.", vars.join(" and "))
+            }
+            (Some(_), Some(_)) => {
+                format!("the given {kind} cannot be used: {why}. Check {}.", vars.join(" and "))
+            }
         })
     }
 
     /// Reads a record that the user gave, and checks that it can serve.
-    pub async fn adopt(&self, log: &mut Vec<Exchange>, resource: &Resource, tenant: Tenant, scope: &Scope, id: &str) -> Result<Arc<Record>, Stop> {
+    pub async fn adopt(
+        &self,
+        log: &mut Vec<Exchange>,
+        resource: &Resource,
+        tenant: Tenant,
+        scope: &Scope,
+        id: &str,
+    ) -> Result<Arc<Record>, Stop> {
         let reply = self.read(log, set_up(resource), resource, tenant, &scope.with_id(id)).await?;
         let fields = reply.filter(Reply::succeeded).map(|reply| resource.unwrap(&reply.json).clone());
         let is_disposable = self.client.suite.disposable(resource) == Some(id);
         match &fields {
             // Its own read may be missing from this server, but the poll for its readiness will still find it.
-            None if resource.read.is_empty() || resource.ready.as_ref().is_some_and(|ready| ready.path.is_some()) => {}
+            None if resource.read.is_empty()
+                || resource.ready.as_ref().is_some_and(|ready| ready.path.is_some()) => {}
             None => {
                 let said = log.last().map(|last| last.outcome.summary()).unwrap_or_default();
                 let why = format!("reading {id} gave {said}");
@@ -171,9 +219,19 @@ impl Session {
     }
 
     /// Waits until the record can be used. Unless `insists`, a server that has proved prompt is not asked again.
-    pub async fn await_ready(&self, log: &mut Vec<Exchange>, resource: &Resource, tenant: Tenant, scope: &Scope, record: &Record, insists: bool) -> Result<(), Stop> {
+    pub async fn await_ready(
+        &self,
+        log: &mut Vec<Exchange>,
+        resource: &Resource,
+        tenant: Tenant,
+        scope: &Scope,
+        record: &Record,
+        insists: bool,
+    ) -> Result<(), Stop> {
         let Some(ready) = &resource.ready else { return Ok(()) };
-        if ready.path.is_none() && self.is_ready(ready, &record.answer).map_err(|why| self.unusable(resource, tenant, &why))? {
+        if ready.path.is_none()
+            && self.is_ready(ready, &record.answer).map_err(|why| self.unusable(resource, tenant, &why))?
+        {
             return Ok(());
         }
         let scope = scope.with_id(&record.id);
@@ -192,11 +250,26 @@ impl Session {
     }
 
     /// Returns how many looks it took.
-    async fn poll(&self, log: &mut Vec<Exchange>, resource: &Resource, ready: &Ready, tenant: Tenant, scope: &Scope) -> Result<u32, Stop> {
+    async fn poll(
+        &self,
+        log: &mut Vec<Exchange>,
+        resource: &Resource,
+        ready: &Ready,
+        tenant: Tenant,
+        scope: &Scope,
+    ) -> Result<u32, Stop> {
         let (began, mut looks) = (Instant::now(), 0);
         loop {
             let reply = match &ready.path {
-                Some(path) => Some(self.send(log, set_up(resource), None, Errand::new(tenant, self.client.request(tenant, "GET", path, scope, 0)?)).await?),
+                Some(path) => Some(
+                    self.send(
+                        log,
+                        set_up(resource),
+                        None,
+                        Errand::new(tenant, self.client.request(tenant, "GET", path, scope, 0)?),
+                    )
+                    .await?,
+                ),
                 None => self.read(log, set_up(resource), resource, tenant, scope).await?,
             };
             looks += 1;

@@ -59,9 +59,14 @@ mod tests {
         for _ in 0..500 {
             let mut keys = Keys::default();
             let forms = [Key::Fresh, Key::LastDiffers(0), Key::FirstDiffers(0), Key::Transposed(0)];
-            let minted: HashSet<uuid::Uuid> = forms.map(|form| keys.key(0, form).unwrap().parse().unwrap()).into();
+            let minted: HashSet<uuid::Uuid> =
+                forms.map(|form| keys.key(0, form).unwrap().parse().unwrap()).into();
             assert_eq!(minted.len(), forms.len());
-            assert!(minted.iter().all(|key| key.get_version_num() == 4 && key.get_variant() == uuid::Variant::RFC4122));
+            assert!(
+                minted
+                    .iter()
+                    .all(|key| key.get_version_num() == 4 && key.get_variant() == uuid::Variant::RFC4122)
+            );
         }
     }
 }

@@ -17,12 +17,21 @@ type Scan = Result<IndexMap<String, Value>, String>;
 
 impl Play<'_> {
     /// Returns what the judge needs, and the new rows' ids. With nothing `wanted`, it only learns what is there already.
-    pub async fn list(&mut self, lease: &mut Lease, wanted: &[String], may_skip: bool) -> Result<(Option<Reading<Listing>>, Vec<String>), Stop> {
+    pub async fn list(
+        &mut self,
+        lease: &mut Lease,
+        wanted: &[String],
+        may_skip: bool,
+    ) -> Result<(Option<Reading<Listing>>, Vec<String>), Stop> {
         let Some(spec) = &self.resource.witness.list else { return Ok((None, Vec::new())) };
         let known_route = lease.pool.list_route.get();
         let mut scan = Err("none of the list's paths can be filled in".to_owned());
-        for (route, path) in spec.path.iter().enumerate().filter(|(route, _)| known_route.is_none_or(|known| known == *route)) {
-            let Ok(request) = self.session.client.request(Tenant::Own, "GET", path, &lease.scope, 0) else { continue };
+        for (route, path) in
+            spec.path.iter().enumerate().filter(|(route, _)| known_route.is_none_or(|known| known == *route))
+        {
+            let Ok(request) = self.session.client.request(Tenant::Own, "GET", path, &lease.scope, 0) else {
+                continue;
+            };
             scan = self.scan(spec, &request, lease, wanted, may_skip).await?;
             let shows_ours = scan.as_ref().is_ok_and(|rows| wanted.iter().any(|id| rows.contains_key(id)));
             if shows_ours {
@@ -37,22 +46,40 @@ impl Play<'_> {
             Err(why) => return Ok((Some(Reading::Blind(why)), Vec::new())),
         };
 
-        let owner = self.resource.witness.owner.as_ref().and_then(|owner| lease.scope.record(owner)).map(|owner| &owner.id);
+        let owner = self
+            .resource
+            .witness
+            .owner
+            .as_ref()
+            .and_then(|owner| lease.scope.record(owner))
+            .map(|owner| &owner.id);
         let mut added = Vec::new();
         for (id, row) in &rows {
-            let is_owners = spec.owner_at.first(row, text).zip(owner).map(|(its, ours)| its.eq_ignore_ascii_case(ours));
+            let is_owners =
+                spec.owner_at.first(row, text).zip(owner).map(|(its, ours)| its.eq_ignore_ascii_case(ours));
             let is_traced = self.ids.contains_key(id) || self.has_our_key(row);
-            let ours = is_traced || is_owners.map_or_else(|| self.resembles_ours(row, owner), |is_owners| is_owners && (!lease.is_shared || self.resembles_ours(row, owner)));
+            let ours = is_traced
+                || is_owners.map_or_else(
+                    || self.resembles_ours(row, owner),
+                    |is_owners| is_owners && (!lease.is_shared || self.resembles_ours(row, owner)),
+                );
             if ours && !self.ids.contains_key(id) && !wanted.is_empty() && !self.has_other_tenant {
-                self.ids.insert(id.clone(), self.session.created(self.resource, Tenant::Own, &lease.scope, id));
+                self.ids
+                    .insert(id.clone(), self.session.created(self.resource, Tenant::Own, &lease.scope, id));
             }
             if ours || is_owners != Some(false) {
                 let id = self.session.client.secrets.masked(id);
-                added.push(Row { id, ours, worth: self.resource.worth_of(row), void: self.resource.is_void(row) });
+                added.push(Row {
+                    id,
+                    ours,
+                    worth: self.resource.worth_of(row),
+                    void: self.resource.is_void(row),
+                });
             }
         }
         let listing = Listing { before: lease.books.rows.len(), added };
-        lease.books.has_foreign_rows = lease.is_shared && listing.added.iter().any(|row| !row.ours || wanted.is_empty());
+        lease.books.has_foreign_rows =
+            lease.is_shared && listing.added.iter().any(|row| !row.ours || wanted.is_empty());
         if wanted.is_empty() {
             lease.books.rows.extend(rows.keys().cloned());
             lease.books.is_listed = true;
@@ -60,21 +87,34 @@ impl Play<'_> {
         Ok((Some(Reading::Seen(listing)), rows.into_keys().collect()))
     }
 
-    async fn scan(&mut self, spec: &List, first_page: &Request, lease: &Lease, wanted: &[String], may_skip: bool) -> Result<Scan, Stop> {
+    async fn scan(
+        &mut self,
+        spec: &List,
+        first_page: &Request,
+        lease: &Lease,
+        wanted: &[String],
+        may_skip: bool,
+    ) -> Result<Scan, Stop> {
         let known = &lease.books.rows;
         let (mut found, mut page, mut page_size, mut previous) = (IndexMap::new(), 0, 0, Vec::new());
         for _ in 0..MOST_PAGES {
             let mut request = first_page.clone();
             spec.page.iter().for_each(|name| request.add_query(name, &(spec.first_page + page).to_string()));
-            let reply = self.session.send(&mut self.history.exchanges, Purpose::Witness, None, Errand::new(Tenant::Own, request)).await?;
+            let reply = self
+                .session
+                .send(&mut self.history.exchanges, Purpose::Witness, None, Errand::new(Tenant::Own, request))
+                .await?;
             let rows = match spec.rows.first(&reply.json, Value::as_array) {
                 Some(rows) => rows,
                 // Some servers refuse a page past the last.
                 None if page > 0 && matches!(reply.status, 400 | 404) => return Ok(Ok(found)),
-                None if reply.succeeded() => return Ok(Err(format!("the list's answer has no array at {}", spec.rows.describe()))),
+                None if reply.succeeded() => {
+                    return Ok(Err(format!("the list's answer has no array at {}", spec.rows.describe())));
+                }
                 None => return Ok(Err(format!("reading the list gave {}", reply.status))),
             };
-            let ids: Vec<_> = rows.iter().filter_map(|row| self.resource.id_of(row).or_else(|| text(&row["id"]))).collect();
+            let ids: Vec<_> =
+                rows.iter().filter_map(|row| self.resource.id_of(row).or_else(|| text(&row["id"]))).collect();
             if ids.len() < rows.len() {
                 return Ok(Err(format!("the list's rows have no id at {}", self.resource.id.describe())));
             }
@@ -82,16 +122,30 @@ impl Play<'_> {
 
             let has_wanted = wanted.iter().all(|id| found.contains_key(id));
             let is_complete = match spec.count.first(&reply.json, Value::as_u64) {
-                Some(count) => has_wanted && (known.len() + found.len()) as u64 >= count || (page * page_size + ids.len()) as u64 >= count,
+                Some(count) => {
+                    has_wanted && (known.len() + found.len()) as u64 >= count
+                        || (page * page_size + ids.len()) as u64 >= count
+                }
                 // Newest first, and we are past the new ones.
-                None => has_wanted && !wanted.is_empty() && ids.last().is_some_and(|last| known.contains(last)),
+                None => {
+                    has_wanted && !wanted.is_empty() && ids.last().is_some_and(|last| known.contains(last))
+                }
             };
-            if is_complete || spec.page.is_none() || ids.is_empty() || ids.len() < page_size || ids == previous {
+            if is_complete
+                || spec.page.is_none()
+                || ids.is_empty()
+                || ids.len() < page_size
+                || ids == previous
+            {
                 return Ok(Ok(found));
             }
             page_size = ids.len();
             // Oldest first: the new rows begin where the known ones end.
-            page = if may_skip && page == 0 && found.is_empty() { (known.len() / page_size).max(1) } else { page + 1 };
+            page = if may_skip && page == 0 && found.is_empty() {
+                (known.len() / page_size).max(1)
+            } else {
+                page + 1
+            };
             previous = ids;
         }
         Ok(Err(format!("the list has more than {MOST_PAGES} pages")))
@@ -99,7 +153,9 @@ impl Play<'_> {
 
     fn has_our_key(&self, row: &Value) -> bool {
         let text = row.to_string();
-        self.history.creates().any(|(_, _, attempt)| attempt.key.as_ref().is_some_and(|key| text.contains(key.trim())))
+        self.history
+            .creates()
+            .any(|(_, _, attempt)| attempt.key.as_ref().is_some_and(|key| text.contains(key.trim())))
     }
 
     /// Whether the row agrees with a body that we sent on every plain field that both have, the owner's aside.

@@ -103,8 +103,11 @@ impl Runner {
             target.rate = Some((rate.get() / shard.of).try_into().unwrap_or(std::num::NonZeroU32::MIN));
         }
         let plan = Plan::new(&suite, &options, target.pace(&suite))?;
-        let client = Client::new(suite, &target, options.max_requests.unwrap_or(plan.cost.with_headroom().requests))?;
-        let targets = (0..target.connection.base_urls.len()).map(|turn| client.secrets.masked(target.connection.base(turn))).collect();
+        let client =
+            Client::new(suite, &target, options.max_requests.unwrap_or(plan.cost.with_headroom().requests))?;
+        let targets = (0..target.connection.base_urls.len())
+            .map(|turn| client.secrets.masked(target.connection.base(turn)))
+            .collect();
         Ok(Self { session: Session::new(client, options, &plan)?, plan, targets })
     }
 
@@ -121,7 +124,8 @@ impl Runner {
             }
             (cases, halted)
         };
-        let (mut work, mut interrupt, mut ticks) = (pin!(work), pin!(interrupt), tokio::time::interval(Duration::from_millis(200)));
+        let (mut work, mut interrupt, mut ticks) =
+            (pin!(work), pin!(interrupt), tokio::time::interval(Duration::from_millis(200)));
         let (cases, halted) = loop {
             tokio::select! {
                 done = &mut work => break done,
@@ -160,7 +164,10 @@ impl Runner {
         let options = &session.options;
         let by_default = if self.plan.pace.is_some() { PACED_CONCURRENCY } else { UNPACED_CONCURRENCY };
         let repeats = |case: &Case| if case.skip.is_some() { 1 } else { options.repeat.get() };
-        let jobs = cases.iter().enumerate().flat_map(|(index, case)| (0..repeats(case)).map(move |turn| (index, turn)));
+        let jobs = cases
+            .iter()
+            .enumerate()
+            .flat_map(|(index, case)| (0..repeats(case)).map(move |turn| (index, turn)));
         // After a halt every case still gets its verdict, but none is repeated.
         let jobs = jobs.filter(|(_, turn)| *turn == 0 || session.client.halt_reason().is_none());
         let runs = futures::stream::iter(jobs).map(|(index, turn)| async move {
@@ -180,7 +187,10 @@ impl Runner {
                     (kept.0.judgement, kept.0.history) = (judgement, history);
                     kept
                 }
-                empty => empty.insert((cases[index].report(&session.client, options, judgement, history), Duration::ZERO)),
+                empty => empty.insert((
+                    cases[index].report(&session.client, options, judgement, history),
+                    Duration::ZERO,
+                )),
             };
             *total += took;
             report.duration_ms = total.as_millis() as u64;

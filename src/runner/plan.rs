@@ -74,7 +74,10 @@ impl Selection {
 impl Cost {
     /// The default caps: room for polls, pages, retries, redone bursts, controls and the payouts of a faulty server.
     pub fn with_headroom(self) -> Self {
-        Self { requests: self.requests.saturating_mul(2).saturating_add(300), money: self.money * Decimal::from(8) }
+        Self {
+            requests: self.requests.saturating_mul(2).saturating_add(300),
+            money: self.money * Decimal::from(8),
+        }
     }
 }
 
@@ -89,7 +92,10 @@ impl Plan {
             let alone = Selection { filters: vec![filter.clone()], skips: vec![], exact: selection.exact };
             if !names().any(|name| alone.selects(name)) {
                 let profile = options.profile.name();
-                bail!("no case of the {profile} profile matches `{filter}`{} (`retrysafe list` shows them)", suggestion(filter, names()));
+                bail!(
+                    "no case of the {profile} profile matches `{filter}`{} (`retrysafe list` shows them)",
+                    suggestion(filter, names())
+                );
             }
         }
         cases.retain(|case| selection.selects(&case.name));
@@ -103,17 +109,27 @@ impl Plan {
             };
             let total = cases.len();
             let mut others = (0..shard.of).cycle().skip(1);
-            cases.retain(|case| shard.index - 1 == if uses_given(case) { 0 } else { others.next().unwrap_or(0) });
-            ensure!(!cases.is_empty(), "shard {}/{} gets none of the {total} cases; use fewer shards", shard.index, shard.of);
+            cases.retain(|case| {
+                shard.index - 1 == if uses_given(case) { 0 } else { others.next().unwrap_or(0) }
+            });
+            ensure!(
+                !cases.is_empty(),
+                "shard {}/{} gets none of the {total} cases; use fewer shards",
+                shard.index,
+                shard.of
+            );
         }
         cases.sort_by_key(|case| RULES.iter().position(|rule| rule.id == case.rule.id));
 
         let owners = if pace.is_some() { PACED_OWNERS } else { UNPACED_OWNERS };
         let owners = owners.min(options.concurrency.map_or(owners, usize::from));
-        let mut cost = Cost { requests: shared_requests(suite, &cases, options, owners), money: Decimal::ZERO };
+        let mut cost =
+            Cost { requests: shared_requests(suite, &cases, options, owners), money: Decimal::ZERO };
         for case in &cases {
-            cost.requests = cost.requests.saturating_add(case.cost.requests.saturating_mul(options.repeat.get()));
-            cost.money = cost.money.saturating_add(case.cost.money.saturating_mul(options.repeat.get().into()));
+            cost.requests =
+                cost.requests.saturating_add(case.cost.requests.saturating_mul(options.repeat.get()));
+            cost.money =
+                cost.money.saturating_add(case.cost.money.saturating_mul(options.repeat.get().into()));
         }
         Ok(Self { cases, cost, pace, owners })
     }
@@ -126,11 +142,29 @@ fn generate(suite: &Suite, options: &Options) -> Vec<Case> {
             let name = format!("{}::{}::{}", suite.name, resource.name, rule.id);
             let seed = seed_of(options.seed, &name);
             let Options { profile, race_width, race_rounds, .. } = *options;
-            let Some(script) = (rule.plan)(&Subject { suite, resource, profile, race_width, race_rounds, seed }) else { continue };
+            let Some(script) =
+                (rule.plan)(&Subject { suite, resource, profile, race_width, race_rounds, seed })
+            else {
+                continue;
+            };
             let skip = why_skipped(suite, resource, rule, &script);
-            let cost = if skip.is_some() { Cost::default() } else { cost_of(suite, resource, &script, options.cleanup) };
+            let cost = if skip.is_some() {
+                Cost::default()
+            } else {
+                cost_of(suite, resource, &script, options.cleanup)
+            };
             let terms = resource.terms(script.checks.clone());
-            cases.push(Case { name, position: cases.len(), resource: resource.name.clone(), rule, script, terms, skip, cost, seed });
+            cases.push(Case {
+                name,
+                position: cases.len(),
+                resource: resource.name.clone(),
+                rule,
+                script,
+                terms,
+                skip,
+                cost,
+                seed,
+            });
         }
     }
     cases
@@ -144,11 +178,14 @@ fn why_skipped(suite: &Suite, resource: &Resource, rule: &Rule, script: &Script)
         }
     }
     // Records are given where they cannot be made, and a given one is deactivated only if it is the disposable one.
-    if resource.deactivate.is_some() && resource.key.is_none() && suite.given(Tenant::Own, resource).is_some() {
+    if resource.deactivate.is_some() && resource.key.is_none() && suite.given(Tenant::Own, resource).is_some()
+    {
         let kind = resource.name.replace('_', " ");
         return match (&resource.disposable, rule.id) {
             (Some(_), "repeat") if suite.disposable(resource).is_some() => None,
-            (Some(var), "repeat") => Some(format!("it needs a {kind} that may be deactivated for good: set {var}")),
+            (Some(var), "repeat") => {
+                Some(format!("it needs a {kind} that may be deactivated for good: set {var}"))
+            }
             _ => Some(format!("it needs a new {kind} each time, and only given ones can be used")),
         };
     }
@@ -168,14 +205,16 @@ pub(super) fn takes_inputs(call: &Call, is_first: bool) -> bool {
 pub(super) fn has_duplicates(steps: &[Step]) -> bool {
     let mut records = HashSet::new();
     steps.iter().any(|step| {
-        let is_repeat = step.call().is_some_and(|call| !call.body.is_invalid() && !records.insert(call.record));
+        let is_repeat =
+            step.call().is_some_and(|call| !call.body.is_invalid() && !records.insert(call.record));
         is_repeat || matches!(step, Step::Burst { .. })
     })
 }
 
 fn cost_of(suite: &Suite, resource: &Resource, script: &Script, cleanup: bool) -> Cost {
     let inputs = suite.needs(resource).filter(|needed| needed.single_use).count();
-    let (mut requests, mut begun, mut made, mut deactivated) = (0, HashSet::new(), HashSet::new(), HashSet::new());
+    let (mut requests, mut begun, mut made, mut deactivated) =
+        (0, HashSet::new(), HashSet::new(), HashSet::new());
     for step in &script.steps {
         requests += match *step {
             Step::Create(_) | Step::Cut { .. } => 1,
@@ -191,8 +230,10 @@ fn cost_of(suite: &Suite, resource: &Resource, script: &Script, cleanup: bool) -
         };
         if let Some(call) = step.call() {
             let is_first = begun.insert(call.record);
-            requests += inputs * (usize::from(takes_inputs(call, is_first)) + usize::from(call.body == Body::InputsRead));
-            let is_refused = matches!(call.body, Body::SpentBy(_)) || (call.key == Key::Absent && !resource.status.missing_key.is_empty());
+            requests += inputs
+                * (usize::from(takes_inputs(call, is_first)) + usize::from(call.body == Body::InputsRead));
+            let is_refused = matches!(call.body, Body::SpentBy(_))
+                || (call.key == Key::Absent && !resource.status.missing_key.is_empty());
             made.extend((!is_refused).then_some(call.record));
         }
     }
@@ -213,17 +254,37 @@ fn shared_requests(suite: &Suite, cases: &[Case], options: &Options, owners: usi
     for case in cases.iter().filter(|case| case.skip.is_none()) {
         let resource = &suite.resources[&case.resource];
         let counts = case.terms.checks.contains(&Topic::Effect);
-        let mut parties = vec![(Tenant::Own, if counts { Party::Owner(leases.next().unwrap_or(0)) } else { Party::Shared })];
-        parties.extend(calls(&case.script).any(|call| call.tenant == Tenant::Other).then_some((Tenant::Other, Party::Shared)));
-        parties.extend(calls(&case.script).any(|call| call.body == Body::OtherParties).then_some((Tenant::Own, Party::Strangers)));
+        let mut parties = vec![(
+            Tenant::Own,
+            if counts { Party::Owner(leases.next().unwrap_or(0)) } else { Party::Shared },
+        )];
+        parties.extend(
+            calls(&case.script)
+                .any(|call| call.tenant == Tenant::Other)
+                .then_some((Tenant::Other, Party::Shared)),
+        );
+        parties.extend(
+            calls(&case.script)
+                .any(|call| call.body == Body::OtherParties)
+                .then_some((Tenant::Own, Party::Strangers)),
+        );
         first_looks.extend(counts.then_some((&resource.name, "witness")));
         for needed in suite.needs(resource).filter(|needed| !needed.single_use) {
-            first_looks.extend(needed.ready.as_ref().and_then(|ready| ready.path.as_ref()).map(|_| (&needed.name, "ready")));
-            fixtures.extend(parties.iter().map(|(tenant, party)| (*tenant, party.of(suite, *tenant, resource, needed), &needed.name)));
+            first_looks.extend(
+                needed.ready.as_ref().and_then(|ready| ready.path.as_ref()).map(|_| (&needed.name, "ready")),
+            );
+            fixtures.extend(
+                parties.iter().map(|(tenant, party)| {
+                    (*tenant, party.of(suite, *tenant, resource, needed), &needed.name)
+                }),
+            );
         }
     }
-    let is_undone = |tenant, needed: &Resource| options.cleanup && needed.undo().is_some() && suite.given(tenant, needed).is_none();
-    let each = fixtures.iter().map(|(tenant, _, name)| 1 + u64::from(is_undone(*tenant, &suite.resources[*name])));
+    let is_undone = |tenant, needed: &Resource| {
+        options.cleanup && needed.undo().is_some() && suite.given(tenant, needed).is_none()
+    };
+    let each =
+        fixtures.iter().map(|(tenant, _, name)| 1 + u64::from(is_undone(*tenant, &suite.resources[*name])));
     each.sum::<u64>() + first_looks.len() as u64
 }
 
@@ -232,7 +293,13 @@ impl Case {
         self.terms.checks.iter().filter_map(|topic| self.terms.clauses.get(topic)).cloned().collect()
     }
 
-    pub(super) fn report(&self, client: &Client, options: &Options, judgement: Judgement, history: History) -> CaseReport {
+    pub(super) fn report(
+        &self,
+        client: &Client,
+        options: &Options,
+        judgement: Judgement,
+        history: History,
+    ) -> CaseReport {
         CaseReport {
             name: self.name.clone(),
             judgement,
@@ -243,10 +310,12 @@ impl Case {
             duration_ms: 0,
             runs: 0,
             failed_runs: 0,
-            rerun: client.secrets.masked(format!("{} --seed {} --exact {}", options.rerun, options.seed, self.name)),
+            rerun: client
+                .secrets
+                .masked(format!("{} --seed {} --exact {}", options.rerun, options.seed, self.name)),
             terms: self.terms.clone(),
             history,
-            known: None,
+            baseline: None,
         }
     }
 }

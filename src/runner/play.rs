@@ -121,7 +121,9 @@ impl Play<'_> {
             Step::Create(call) => self.create(call).await,
             Step::Burst { call, race, renewed } => Box::pin(self.create_burst(call, race, renewed)).await,
             Step::Cut { call, at, lingers } => Box::pin(self.cut(call, at, lingers)).await,
-            Step::Prepare(record) => Box::pin(self.prepare(record, checks.contains(&Topic::Deactivate))).await,
+            Step::Prepare(record) => {
+                Box::pin(self.prepare(record, checks.contains(&Topic::Deactivate))).await
+            }
             Step::Deactivate(record) => Box::pin(self.deactivate(record)).await,
             Step::DeactivateBurst(record, race) => Box::pin(self.deactivate_burst(record, race)).await,
             Step::Read(record) => Box::pin(self.read(record, checks[0] == Topic::Read)).await,
@@ -137,10 +139,16 @@ impl Play<'_> {
 
     async fn settle(&mut self) -> Result<(), Stop> {
         let mut texts = self.history.exchanges.iter().flat_map(|exchange| {
-            exchange.seen.state.values().filter_map(|value| value.as_str()).chain(exchange.seen.expires.as_deref())
+            exchange
+                .seen
+                .state
+                .values()
+                .filter_map(|value| value.as_str())
+                .chain(exchange.seen.expires.as_deref())
         });
         // A change to a timestamp in whole seconds shows only a second later.
-        let least = if texts.any(is_whole_second) { Duration::from_secs(1) + SETTLE_MARGIN } else { Duration::ZERO };
+        let least =
+            if texts.any(is_whole_second) { Duration::from_secs(1) + SETTLE_MARGIN } else { Duration::ZERO };
         self.has_waited = true;
         self.session.client.sleep(self.settle_time().max(least)).await
     }
@@ -153,7 +161,9 @@ impl Play<'_> {
             Some(wait) => self.session.client.sleep(wait).await?,
             // A case that has waited already has other things to show.
             None if self.has_waited => {}
-            None => return Err(Stop::Skip(format!("its inputs do not expire within {} s", patience.as_secs()))),
+            None => {
+                return Err(Stop::Skip(format!("its inputs do not expire within {} s", patience.as_secs())));
+            }
         }
         self.has_waited = true;
         Ok(())
@@ -164,9 +174,12 @@ impl Play<'_> {
         let inputs = self.session.client.suite.needs(self.resource).filter(|needed| needed.single_use);
         let lives = inputs.filter_map(|input| {
             let id = &scope.record(&input.name)?.id;
-            let made = self.history.exchanges.iter().find(|exchange| exchange.seen.id.as_ref() == Some(id))?;
-            let expires: std::time::SystemTime = made.seen.expires.as_ref()?.parse::<jiff::Timestamp>().ok()?.into();
-            let server_date = made.outcome.answer()?.header("date").and_then(|date| httpdate::parse_http_date(date).ok());
+            let made =
+                self.history.exchanges.iter().find(|exchange| exchange.seen.id.as_ref() == Some(id))?;
+            let expires: std::time::SystemTime =
+                made.seen.expires.as_ref()?.parse::<jiff::Timestamp>().ok()?.into();
+            let server_date =
+                made.outcome.answer()?.header("date").and_then(|date| httpdate::parse_http_date(date).ok());
             expires.duration_since(server_date.unwrap_or_else(std::time::SystemTime::now)).ok()
         });
         lives.min()
@@ -194,7 +207,15 @@ impl Play<'_> {
 
     pub fn begin(&mut self, call: &Call, scope: Scope) -> &mut Slot {
         let now = Instant::now();
-        let slot = Slot { scope, began: now, tenant: call.tenant, id: None, turns: 0, last_write: now, is_contended: false };
+        let slot = Slot {
+            scope,
+            began: now,
+            tenant: call.tenant,
+            id: None,
+            turns: 0,
+            last_write: now,
+            is_contended: false,
+        };
         self.records.entry(call.record).insert_entry(slot).into_mut()
     }
 

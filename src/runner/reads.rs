@@ -9,9 +9,18 @@ use crate::suite::{Resource, Scope};
 
 impl Session {
     /// Reads the record that `scope` names. Nothing, if no route is known to work and none does now.
-    pub async fn read(&self, log: &mut Vec<Exchange>, purpose: Purpose, resource: &Resource, tenant: Tenant, scope: &Scope) -> Result<Option<Reply>, Stop> {
+    pub async fn read(
+        &self,
+        log: &mut Vec<Exchange>,
+        purpose: Purpose,
+        resource: &Resource,
+        tenant: Tenant,
+        scope: &Scope,
+    ) -> Result<Option<Reply>, Stop> {
         let known = self.read_routes.borrow().get(&resource.name).copied();
-        for (route, path) in resource.read.iter().enumerate().filter(|(route, _)| known.is_none_or(|known| known == *route)) {
+        for (route, path) in
+            resource.read.iter().enumerate().filter(|(route, _)| known.is_none_or(|known| known == *route))
+        {
             let errand = Errand::new(tenant, self.client.request(tenant, "GET", path, scope, 0)?);
             let reply = self.send(log, purpose.clone(), Some(resource), errand).await?;
             if reply.succeeded() {
@@ -31,16 +40,23 @@ impl Play<'_> {
     /// The record's tenant and scope, and whether its last write has settled. Nothing, if it was never made.
     fn address(&self, record: usize) -> Option<(Tenant, Scope, bool)> {
         let slot = self.records.get(&record)?;
-        Some((slot.tenant, slot.scope.with_id(slot.id.as_ref()?), slot.last_write.elapsed() >= self.session.options.settle))
+        Some((
+            slot.tenant,
+            slot.scope.with_id(slot.id.as_ref()?),
+            slot.last_write.elapsed() >= self.session.options.settle,
+        ))
     }
 
     /// `is_the_point` if the case has nothing to show without it.
     pub async fn read(&mut self, record: usize, is_the_point: bool) -> Result<(), Stop> {
         let Some((tenant, scope, settled)) = self.address(record) else { return Ok(()) };
         let purpose = Purpose::Read { record, route: 0, settled };
-        let reply = self.session.read(&mut self.history.exchanges, purpose, self.resource, tenant, &scope).await?;
+        let reply =
+            self.session.read(&mut self.history.exchanges, purpose, self.resource, tenant, &scope).await?;
         if reply.is_none() && is_the_point {
-            return Err(Stop::Skip("the server has none of the suite's routes for reading this record".to_owned()));
+            return Err(Stop::Skip(
+                "the server has none of the suite's routes for reading this record".to_owned(),
+            ));
         }
         Ok(())
     }
@@ -49,7 +65,9 @@ impl Play<'_> {
         let Some((tenant, scope, settled)) = self.address(record) else { return Ok(()) };
         for (route, path) in (1..).zip(&self.resource.related_reads) {
             let errand = Errand::new(tenant, self.session.client.request(tenant, "GET", path, &scope, 0)?);
-            self.session.send(&mut self.history.exchanges, Purpose::Read { record, route, settled }, None, errand).await?;
+            self.session
+                .send(&mut self.history.exchanges, Purpose::Read { record, route, settled }, None, errand)
+                .await?;
         }
         Ok(())
     }

@@ -77,16 +77,31 @@ impl Session {
     }
 
     /// Sends the errand until it is answered, and logs every try as `purpose`.
-    pub async fn send(&self, log: &mut Vec<Exchange>, purpose: Purpose, resource: Option<&Resource>, errand: Errand) -> Result<Reply, Stop> {
-        let failed = |request, sent| log.push(self.client.exchange(purpose.clone(), request, sent, Seen::default()));
+    pub async fn send(
+        &self,
+        log: &mut Vec<Exchange>,
+        purpose: Purpose,
+        resource: Option<&Resource>,
+        errand: Errand,
+    ) -> Result<Reply, Stop> {
+        let failed =
+            |request, sent| log.push(self.client.exchange(purpose.clone(), request, sent, Seen::default()));
         let (request, sent) = self.client.send(errand, failed).await?;
         Ok(self.log(log, purpose, resource, request, sent))
     }
 
     /// Logs an exchange, with the facts that `resource` finds in its answer.
-    pub fn log(&self, log: &mut Vec<Exchange>, purpose: Purpose, resource: Option<&Resource>, request: Request, sent: Sent) -> Reply {
+    pub fn log(
+        &self,
+        log: &mut Vec<Exchange>,
+        purpose: Purpose,
+        resource: Option<&Resource>,
+        request: Request,
+        sent: Sent,
+    ) -> Reply {
         let answer = sent.outcome.answer().filter(|answer| answer.is_from_application());
-        let mut reply = Reply { status: answer.map_or(0, |answer| answer.status), json: Value::Null, id: None };
+        let mut reply =
+            Reply { status: answer.map_or(0, |answer| answer.status), json: Value::Null, id: None };
         let mut seen = Seen::default();
         if let Some(answer) = answer.filter(|_| reply.succeeded()) {
             reply.json = serde_json::from_str(answer.body.trim_start_matches('\u{feff}')).unwrap_or_default();
@@ -94,9 +109,13 @@ impl Session {
             reply.id.clone_from(&seen.id);
         }
         // Where records have no flag, a deletion shows as their absence.
-        if resource.and_then(|resource| resource.deactivate.as_ref()).is_some_and(|action| action.active.is_empty()) {
+        if resource
+            .and_then(|resource| resource.deactivate.as_ref())
+            .is_some_and(|action| action.active.is_empty())
+        {
             seen.active = match (&purpose, reply.status) {
-                (Purpose::Deactivate { .. }, 200..300 | 404 | 410) | (Purpose::Read { route: 0, .. }, 404 | 410) => Some(false),
+                (Purpose::Deactivate { .. }, 200..300 | 404 | 410)
+                | (Purpose::Read { route: 0, .. }, 404 | 410) => Some(false),
                 (Purpose::Read { route: 0, .. }, 200..300) => Some(true),
                 _ => None,
             };
@@ -115,10 +134,16 @@ impl Session {
         let mut created = self.created.borrow_mut();
         // A server that answers a create with a record of the user's must not get that record undone.
         let undo = resource.undo().filter(|_| self.client.suite.given(tenant, resource) != Some(id));
-        if let Some(Ok(request)) = undo.map(|(method, path)| self.client.request(tenant, method, path, &scope.with_id(id), 0)) {
+        if let Some(Ok(request)) =
+            undo.map(|(method, path)| self.client.request(tenant, method, path, &scope.with_id(id), 0))
+        {
             self.undoings.borrow_mut().insert(created.len(), (tenant, request));
         }
-        created.push(Created { resource: resource.name.clone(), id: self.client.secrets.masked(id).into(), cleaned: false });
+        created.push(Created {
+            resource: resource.name.clone(),
+            id: self.client.secrets.masked(id).into(),
+            cleaned: false,
+        });
         created.len() - 1
     }
 
@@ -134,10 +159,11 @@ impl Session {
     /// Takes `amount` from what the run may spend, before the request that may pay it.
     pub fn spend(&self, amount: Decimal) -> Result<(), Stop> {
         self.is_overspent.set(self.is_overspent.get() || self.spent() + amount > self.max_spend);
-        match self.overspent() {
-            Some(reason) => Err(Stop::Trouble(reason)),
-            None => Ok(self.correct_spent(amount)),
+        if let Some(reason) = self.overspent() {
+            return Err(Stop::Trouble(reason));
         }
+        self.correct_spent(amount);
+        Ok(())
     }
 
     /// Adds what turned out to be paid as well, or takes off what turned out not to be.
@@ -150,6 +176,8 @@ impl Session {
     }
 
     pub fn overspent(&self) -> Option<String> {
-        self.is_overspent.get().then(|| format!("stopped at the cap of {} on money; --max-spend raises it", self.max_spend))
+        self.is_overspent
+            .get()
+            .then(|| format!("stopped at the cap of {} on money; --max-spend raises it", self.max_spend))
     }
 }

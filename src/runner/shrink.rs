@@ -10,11 +10,25 @@ use crate::rules::judge;
 const MOST_ATTEMPTS: usize = 12;
 
 /// Tries leaving out a whole record, then ever smaller runs of steps, and keeps what breaks the same clause.
-pub async fn shrink(session: &Session, case: &Case, mut judgement: Judgement, mut history: History) -> (Judgement, History) {
+pub async fn shrink(
+    session: &Session,
+    case: &Case,
+    mut judgement: Judgement,
+    mut history: History,
+) -> (Judgement, History) {
     let mut steps = case.script.steps.clone();
     let clause = judgement.breaches[0].clause.clone();
-    let culprit = judgement.breaches[0].exchanges.last().and_then(|number| history.exchanges[number - 1].purpose.record());
-    let mut candidate = Some(steps.iter().filter(|step| step.record().is_none_or(|record| Some(record) == culprit)).copied().collect::<Vec<_>>());
+    let culprit = judgement.breaches[0]
+        .exchanges
+        .last()
+        .and_then(|number| history.exchanges[number - 1].purpose.record());
+    let mut candidate = Some(
+        steps
+            .iter()
+            .filter(|step| step.record().is_none_or(|record| Some(record) == culprit))
+            .copied()
+            .collect::<Vec<_>>(),
+    );
     let (mut end, mut length) = (usize::MAX, usize::MAX);
     for _ in 0..MOST_ATTEMPTS {
         // From the end first: whatever follows the breach is sure to be spare.

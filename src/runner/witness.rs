@@ -75,11 +75,25 @@ impl Play<'_> {
             is_proven: Cell::new(false),
             list_route: Cell::new(None),
         };
-        let pool = session.owners.pools.borrow_mut().entry(self.resource.name.clone()).or_insert_with(|| new_pool().into()).clone();
-        let turn = session.client.unless_halted(pool.turns.clone().acquire_owned()).await?.map_err(anyhow::Error::from)?;
+        let pool = session
+            .owners
+            .pools
+            .borrow_mut()
+            .entry(self.resource.name.clone())
+            .or_insert_with(|| new_pool().into())
+            .clone();
+        let turn = session
+            .client
+            .unless_halted(pool.turns.clone().acquire_owned())
+            .await?
+            .map_err(anyhow::Error::from)?;
         let idle = pool.idle.borrow_mut().pop();
         let is_new = idle.is_none();
-        let books = idle.unwrap_or_else(|| Books { number: pool.made.get(), is_listed: !is_shared, ..Books::default() });
+        let books = idle.unwrap_or_else(|| Books {
+            number: pool.made.get(),
+            is_listed: !is_shared,
+            ..Books::default()
+        });
         self.party = Party::Owner(books.number);
         self.counts_effects = true;
         pool.made.set(pool.made.get() + usize::from(is_new));
@@ -135,11 +149,14 @@ impl Play<'_> {
     async fn total(&mut self, scope: &Scope) -> Result<Reading<Decimal>, Stop> {
         let (session, log) = (self.session, &mut self.history.exchanges);
         let Some(spec) = &self.resource.witness.total else { return Ok(Reading::Blind(String::new())) };
-        let errand = Errand::new(Tenant::Own, session.client.request(Tenant::Own, "GET", &spec.path, scope, 0)?);
+        let errand =
+            Errand::new(Tenant::Own, session.client.request(Tenant::Own, "GET", &spec.path, scope, 0)?);
         let reply = session.send(log, Purpose::Witness, None, errand).await?;
         Ok(match spec.at.first(&reply.json, decimal) {
             Some(total) => Reading::Seen(total),
-            None if reply.succeeded() => Reading::Blind(format!("the total's answer has no amount at {}", spec.at.describe())),
+            None if reply.succeeded() => {
+                Reading::Blind(format!("the total's answer has no amount at {}", spec.at.describe()))
+            }
             None => Reading::Blind(format!("reading the total gave {}", reply.status)),
         })
     }
@@ -163,13 +180,24 @@ impl Play<'_> {
             for is_list in [!lease.is_shared, lease.is_shared] {
                 if is_list && wants_list {
                     (witness.list, new_rows) = self.list(&mut lease, &wanted, look == 0).await?;
-                } else if let Some(before) = lease.before.clone().filter(|_| !is_list && (look != 1 || found == Balance::Short || !lease.is_shared)) {
-                    let after = if before.seen().is_some() { self.total(&lease.scope).await? } else { before.clone() };
+                } else if let Some(before) = lease
+                    .before
+                    .clone()
+                    .filter(|_| !is_list && (look != 1 || found == Balance::Short || !lease.is_shared))
+                {
+                    let after = if before.seen().is_some() {
+                        self.total(&lease.scope).await?
+                    } else {
+                        before.clone()
+                    };
                     last_total = after.seen().map(|after| (*after, self.history.exchanges.last().cloned()));
                     witness.total = Some(match (before, after) {
-                        (Reading::Seen(before), Reading::Seen(after)) => {
-                            Reading::Seen(Total { before, after, proven: lease.pool.is_proven.get(), owed: lease.books.owed.clone() })
-                        }
+                        (Reading::Seen(before), Reading::Seen(after)) => Reading::Seen(Total {
+                            before,
+                            after,
+                            proven: lease.pool.is_proven.get(),
+                            owed: lease.books.owed.clone(),
+                        }),
                         (Reading::Blind(why), _) | (_, Reading::Blind(why)) => Reading::Blind(why),
                     });
                 }
@@ -180,12 +208,17 @@ impl Play<'_> {
             }
         }
 
-        let is_counted = witness.total.as_ref().and_then(Reading::seen).is_some_and(|total| total.after > total.before);
+        let is_counted =
+            witness.total.as_ref().and_then(Reading::seen).is_some_and(|total| total.after > total.before);
         lease.pool.is_proven.set(lease.pool.is_proven.get() || (is_counted && found == Balance::Even));
         let books = &mut lease.books;
         if found == Balance::Short {
             let made = self.history.creates().filter(|(_, exchange, _)| exchange.seen.id.is_some());
-            let worths: HashMap<_, _> = made.map(|(_, exchange, attempt)| (&exchange.seen.id, Worth { net: attempt.amount, ..exchange.seen.worth })).collect();
+            let worths: HashMap<_, _> = made
+                .map(|(_, exchange, attempt)| {
+                    (&exchange.seen.id, Worth { net: attempt.amount, ..exchange.seen.worth })
+                })
+                .collect();
             books.owed.extend(worths.into_values());
         }
         books.total = last_total;

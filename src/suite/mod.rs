@@ -20,7 +20,7 @@ use serde::Deserialize;
 use crate::model::Tenant;
 pub use bind::Missing;
 pub use fake::{Fake, Faker, new_uuid, seed_of};
-pub use paths::{Paths, decimal, text};
+pub use paths::{OneOrMany, Paths, decimal, text};
 pub use resource::{Action, KeyIn, KeySpec, List, Ready, Resource, TotalSpec, WitnessSpec};
 pub use scope::{Record, Scope};
 pub use source::{BUILT_IN, Source};

@@ -1,0 +1,83 @@
+//! The command that runs a case again as this run did, with every secret replaced by a shell variable.
+
+use std::fmt::Display;
+
+use super::cases::CheckArgs;
+use super::target::{TargetArgs, env_name};
+use crate::model::Profile;
+use crate::suite::Suite;
+
+pub struct Rerun(pub String);
+
+impl Rerun {
+    pub fn of(command: &str) -> Self {
+        Self(format!("retrysafe {command}"))
+    }
+
+    /// Adds the flag once for each value.
+    pub fn flag(mut self, name: &str, values: impl IntoIterator<Item = impl Display>) -> Self {
+        for value in values {
+            let value = value.to_string();
+            self.0 += &format!(" --{name} {}", shlex::try_quote(&value).unwrap_or_default());
+        }
+        self
+    }
+
+    pub fn switch(self, name: &str, is_on: bool) -> Self {
+        if is_on { Self(format!("{} --{name}", self.0)) } else { self }
+    }
+
+    /// `lead` must need no quoting.
+    fn secret(self, name: &str, lead: &str, variable: &str) -> Self {
+        Self(format!("{} --{name} \"{lead}${}\"", self.0, env_name(variable)))
+    }
+
+    pub fn target(self, args: &TargetArgs, suite: &Suite) -> Self {
+        let files = [
+            ("settings", &args.settings),
+            ("ca-cert", &args.ca_cert),
+            ("client-cert", &args.client_cert),
+            ("client-key", &args.client_key),
+        ];
+        let mut rerun =
+            self.flag("base-url", &args.base_url).flag("target", &args.target).flag("suite", &args.suite);
+        for pair in &args.var {
+            let (name, value) = pair.split_once('=').unwrap_or_default();
+            let is_secret = suite
+                .secrets()
+                .any(|(secret, its_value)| secret == name.trim() && value.trim().ends_with(its_value));
+            rerun = if is_secret {
+                rerun.secret("var", &format!("{}=", name.trim()), name.trim())
+            } else {
+                rerun.flag("var", [pair])
+            };
+        }
+        for (name, _) in args.header.iter().filter_map(|header| header.split_once(':')) {
+            let name: String = name
+                .chars()
+                .filter(|letter| letter.is_ascii_alphanumeric() || "-_".contains(*letter))
+                .collect();
+            rerun = rerun.secret("header", &format!("{name}: "), &name);
+        }
+        rerun = match &args.proxy {
+            Some(proxy) if proxy.contains('@') => rerun.secret("proxy", "", "proxy"),
+            proxy => rerun.flag("proxy", proxy),
+        };
+        (files
+            .into_iter()
+            .fold(rerun, |rerun, (name, file)| rerun.flag(name, file.iter().map(|file| file.display()))))
+        .flag("allow-host", &args.allow_host)
+        .switch("http1", args.http1)
+        .flag("rate", args.rate.map(|rate| format!("{rate}/min")))
+        .flag("timeout", args.timeout.map(|timeout| format!("{timeout:?}")))
+    }
+
+    pub fn checks(self, args: &CheckArgs) -> Self {
+        self.flag("profile", (args.profile != Profile::default()).then(|| args.profile.name()))
+            .flag("repeat", args.repeat)
+            .flag("settle", args.settle.map(|settle| format!("{settle:?}")))
+            .flag("race-width", args.race_width)
+            .flag("race-rounds", args.race_rounds)
+            .switch("strict", args.strict)
+    }
+}

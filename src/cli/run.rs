@@ -1,0 +1,76 @@
+//! `run` and `demo`: check a server, or the embedded sandbox.
+
+use std::time::Duration;
+
+use super::Failure;
+use super::cases::{CheckArgs, SelectionArgs};
+use super::output::{Output, OutputArgs};
+use super::rerun::Rerun;
+use super::sandbox::BehaviourArgs;
+use super::signals::{interrupted, runtime};
+use super::target::{Setup, TargetArgs};
+use crate::model::{Exit, Profile};
+use crate::runner::{Event, Runner};
+use crate::sandbox::Sandbox;
+use crate::suite::Missing;
+
+/// So that a thorough demo does not sit through the usual two minutes.
+const BRIEF_QUOTE_LIFETIME: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    checks: CheckArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(clap::Args)]
+pub struct DemoArgs {
+    #[command(flatten)]
+    behaviour: BehaviourArgs,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+pub fn run(args: &RunArgs) -> Result<Exit, Failure> {
+    let output = args.output.open()?;
+    check(args, &args.target.setup().map_err(Failure::usage)?, Rerun::of("run"), &output)
+}
+
+pub fn demo(DemoArgs { behaviour, run: args }: &DemoArgs) -> Result<Exit, Failure> {
+    let output = args.output.open()?;
+    let mut options = behaviour.options();
+    if args.checks.profile == Profile::Thorough && behaviour.quote_lifetime.is_none() {
+        options.quote_lifetime = BRIEF_QUOTE_LIFETIME;
+    }
+    let sandbox = Sandbox::start(options).map_err(Failure::tool)?;
+    check(
+        args,
+        &args.target.setup_for(&sandbox).map_err(Failure::usage)?,
+        behaviour.rerun(Rerun::of("demo")),
+        &output,
+    )
+}
+
+fn check(args: &RunArgs, setup: &Setup, rerun: Rerun, output: &Output) -> Result<Exit, Failure> {
+    let prepare = || {
+        let (target, suite) = (setup.target()?, setup.suite(Missing::Refuse)?);
+        let mut options = args.checks.options(&args.selection, &setup.settings);
+        options.rerun = rerun.target(&args.target, &suite).checks(&args.checks).0;
+        Runner::new(suite, target, options)
+    };
+    let runner = prepare().map_err(Failure::usage)?;
+    let plan = &runner.plan;
+    let progress = output.progress(plan.cases.len(), plan.cost.requests, plan.pace.map(u32::from));
+    let watch = move |event: Event| match event {
+        Event::Requests(sent) => progress.requests(sent),
+        Event::Finished(case) => progress.case_done(case),
+    };
+    let mut report = runtime()?.block_on(async { runner.run(interrupted(), watch).await });
+    output.finish(&mut report)
+}

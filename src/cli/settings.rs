@@ -1,0 +1,121 @@
+//! `retrysafe.toml`: settings for every target, and for each named one.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use indexmap::IndexMap;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::values::{parse_duration, parse_rate, resolve};
+use crate::suite::document::{Document, Mistake, deserialize, suggestion};
+use crate::suite::{BUILT_IN, OneOrMany};
+
+pub const FILE_NAME: &str = "retrysafe.toml";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub suite: Option<String>,
+    pub base_url: OneOrMany<String>,
+    pub allow_host: OneOrMany<String>,
+    pub ca_cert: Option<PathBuf>,
+    pub client_cert: Option<PathBuf>,
+    pub client_key: Option<PathBuf>,
+    pub proxy: Option<Value>,
+    pub http1: bool,
+    #[serde(deserialize_with = "rate")]
+    pub rate: Option<NonZeroU32>,
+    #[serde(deserialize_with = "duration")]
+    pub timeout: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    pub settle: Option<Duration>,
+    pub headers: IndexMap<String, Value>,
+    pub vars: IndexMap<String, Value>,
+    default_target: Option<String>,
+    targets: IndexMap<String, Settings>,
+    /// The file, and the name of the target in it.
+    #[serde(skip)]
+    origin: Option<(Document, Option<String>)>,
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+fn rate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<NonZeroU32>, D::Error> {
+    parse_rate(&scalar(&Value::deserialize(deserializer)?)).map(Some).map_err(D::Error::custom)
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    parse_duration(&scalar(&Value::deserialize(deserializer)?)).map(Some).map_err(D::Error::custom)
+}
+
+fn scalar(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+impl Settings {
+    /// The top of the file with the chosen target laid over it. Without `path`, a missing file means no settings.
+    pub fn load(path: Option<&Path>, target: Option<&str>) -> anyhow::Result<Self> {
+        let path = match (path, target) {
+            (Some(path), _) => path,
+            (None, _) if Path::new(FILE_NAME).exists() => Path::new(FILE_NAME),
+            (None, Some(target)) => {
+                bail!("--target {target} needs a {FILE_NAME} here; `retrysafe init` writes one")
+            }
+            (None, None) => return Ok(Self::default()),
+        };
+        let document = Document::read(path)?;
+        let mut json = document.parse()?;
+        let whole: Self = deserialize(&json).map_err(|mistake| document.blame(&mistake))?;
+        let target = target.map(str::to_owned).or(whole.default_target);
+        if let Some(target) = &target {
+            if !whole.targets.contains_key(target) {
+                let names: Vec<_> = whole.targets.keys().map(String::as_str).collect();
+                let hint = suggestion(target, names.iter().copied());
+                bail!("{} has no target `{target}` (it has: {}){hint}", document.name, names.join(", "));
+            }
+            for (key, value) in json["targets"][target].as_object().cloned().unwrap_or_default() {
+                match (json[&key].as_object_mut().filter(|_| key != "proxy"), value) {
+                    (Some(table), Value::Object(entries)) => table.extend(entries),
+                    (_, value) => json[&key] = value,
+                }
+            }
+        }
+        let mut settings: Self = deserialize(&json).map_err(|mistake| document.blame(&mistake))?;
+        let folder = path.parent().unwrap_or(Path::new("")).to_owned();
+        for file in
+            [&mut settings.ca_cert, &mut settings.client_cert, &mut settings.client_key].into_iter().flatten()
+        {
+            *file = folder.join(&file);
+        }
+        if let Some(suite) =
+            settings.suite.as_mut().filter(|suite| BUILT_IN.iter().all(|(name, _)| name != suite))
+        {
+            *suite = folder.join(&suite).display().to_string();
+        }
+        Ok(Self { origin: Some((document, target)), folder, ..settings })
+    }
+
+    /// A value as it is written, or from where `{ env = "NAME" }`, `{ file = "PATH" }` or `"@PATH"` says.
+    pub fn value(&self, key: &str, value: &Value) -> anyhow::Result<String> {
+        let only = |name: &str| value.as_object().filter(|table| table.len() == 1)?.get(name)?.as_str();
+        let resolved = match (only("env"), only("file")) {
+            (Some(name), _) => Ok(std::env::var(name).unwrap_or_default().trim().to_owned()),
+            (_, Some(file)) => resolve(&format!("@{file}"), &self.folder).with_context(|| file.to_owned()),
+            _ => resolve(&scalar(value), &self.folder),
+        };
+        resolved.map_err(|error| self.blame(key, error))
+    }
+
+    /// Points at the key in the target's table if it is there, and otherwise at the top of the file.
+    pub fn blame(&self, key: &str, message: impl std::fmt::Display) -> anyhow::Error {
+        let Some((document, target)) = &self.origin else { return anyhow::anyhow!("{key}: {message}") };
+        let in_target =
+            Mistake::at(&format!("targets.{}.{key}", target.as_deref().unwrap_or_default()), &message);
+        let is_in_target = document.find(&in_target.way).0 == in_target.way.len();
+        document.blame(&if is_in_target { in_target } else { Mistake::at(key, message) })
+    }
+}

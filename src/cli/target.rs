@@ -1,0 +1,261 @@
+//! The flags that say what to check and how to reach it. A flag beats the environment, which beats the settings file.
+
+use std::io::Write;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+
+use super::settings::Settings;
+use super::values::{parse_duration, parse_rate, resolve};
+use crate::client::Target;
+use crate::sandbox::Sandbox;
+use crate::suite::document::{read_text, suggestion};
+use crate::suite::{Missing, Source, Suite, Vars};
+use crate::transport::{Connection, parse_base_url};
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Target")]
+pub struct TargetArgs {
+    /// The server to check; also RETRYSAFE_BASE_URL. Give it once for each replica to spread retries across them
+    #[arg(long, value_name = "URL")]
+    pub base_url: Vec<String>,
+    /// remittances (the default), wallet, idempotency-key, body-key, or a TOML file; also RETRYSAFE_SUITE
+    #[arg(long, value_name = "NAME|FILE")]
+    pub suite: Option<String>,
+    /// A suite variable; also RETRYSAFE_<NAME>. A value of @FILE is read from that file
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub var: Vec<String>,
+    /// A named target of the settings file; also RETRYSAFE_TARGET
+    #[arg(long, value_name = "NAME")]
+    pub target: Option<String>,
+    /// The settings file [default: retrysafe.toml, if there is one]
+    #[arg(long, value_name = "FILE", alias = "config")]
+    pub settings: Option<PathBuf>,
+    /// Allow writes to this host, which is not loopback; also RETRYSAFE_ALLOW_HOST
+    #[arg(long, value_name = "HOST")]
+    pub allow_host: Vec<String>,
+    /// A header for every request, masked in all output
+    #[arg(short = 'H', long, value_name = "'NAME: VALUE'")]
+    pub header: Vec<String>,
+    /// Also trust this authority (PEM)
+    #[arg(long, value_name = "FILE")]
+    pub ca_cert: Option<PathBuf>,
+    /// The client certificate for mutual TLS (PEM)
+    #[arg(long, value_name = "FILE")]
+    pub client_cert: Option<PathBuf>,
+    /// Its private key, if that is in a file of its own (PEM)
+    #[arg(long, value_name = "FILE")]
+    pub client_key: Option<PathBuf>,
+    /// An HTTP proxy; also RETRYSAFE_PROXY [default: HTTPS_PROXY and the like, except for loopback]
+    #[arg(long, value_name = "URL")]
+    pub proxy: Option<String>,
+    /// Use HTTP/1.1 even where HTTP/2 is offered
+    #[arg(long)]
+    pub http1: bool,
+    /// The pace [default: 90% of the suite's rate; none on loopback]
+    #[arg(long, value_name = "N/min", value_parser = parse_rate)]
+    pub rate: Option<NonZeroU32>,
+    /// The limit for one exchange [default: 30s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub timeout: Option<Duration>,
+}
+
+/// The flags, the environment and the settings file, taken together.
+pub struct Setup<'a> {
+    args: &'a TargetArgs,
+    pub settings: Settings,
+    /// Set when the embedded sandbox is the server. What the environment and the file say of other servers is then ignored.
+    sandbox: Option<&'a Sandbox>,
+}
+
+pub fn env_name(name: &str) -> String {
+    format!("RETRYSAFE_{}", name.to_ascii_uppercase().replace('-', "_"))
+}
+
+impl TargetArgs {
+    pub fn setup(&self) -> anyhow::Result<Setup<'_>> {
+        let mut setup = Setup { args: self, settings: Settings::default(), sandbox: None };
+        let target = self.target.clone().or(setup.env("target"));
+        setup.settings = Settings::load(self.settings.as_deref(), target.as_deref())?;
+        Ok(setup)
+    }
+
+    pub fn setup_for<'a>(&'a self, sandbox: &'a Sandbox) -> anyhow::Result<Setup<'a>> {
+        ensure!(
+            self.base_url.is_empty() && self.target.is_none(),
+            "this command uses the embedded sandbox; `retrysafe run` takes --base-url and --target"
+        );
+        Ok(Setup { args: self, settings: Settings::default(), sandbox: Some(sandbox) })
+    }
+}
+
+impl Setup<'_> {
+    fn env(&self, name: &str) -> Option<String> {
+        let value = std::env::var(env_name(name)).ok().filter(|_| self.sandbox.is_none())?;
+        Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// From the first layer that has any. The environment's are separated by commas.
+    fn list(&self, flags: &[String], name: &str, settings: &[String]) -> Vec<String> {
+        let from_env = self.env(name).map(|list| list.split(',').map(str::to_owned).collect());
+        if flags.is_empty() { from_env.unwrap_or_else(|| settings.to_vec()) } else { flags.to_vec() }
+    }
+
+    pub fn base_urls(&self) -> Vec<String> {
+        match self.sandbox {
+            Some(sandbox) => vec![sandbox.url().to_owned()],
+            None => self.list(&self.args.base_url, "base_url", &self.settings.base_url),
+        }
+    }
+
+    pub fn suite(&self, missing: Missing) -> anyhow::Result<Arc<Suite>> {
+        let chosen = self.args.suite.clone().or(self.env("suite"));
+        let source = Source::load(
+            chosen.as_ref().or(self.settings.suite.as_ref()).map_or("remittances", String::as_str),
+        )?;
+        let settable = source.settable();
+        let names = || settable.keys().map(String::as_str);
+        let mut vars = Vars::new();
+
+        vars.extend(
+            self.sandbox
+                .iter()
+                .flat_map(|sandbox| sandbox_vars(sandbox))
+                .map(|(name, value)| (name.to_owned(), value)),
+        );
+        for (name, value) in &self.settings.vars {
+            let (key, hint) = (format!("vars.{name}"), suggestion(name, names()));
+            // The file's variables may be for another suite than the one that was asked for.
+            if !settable.contains_key(name) && (chosen.is_none() || !hint.is_empty()) {
+                return Err(self.settings.blame(&key, format!("the suite has no such variable{hint}")));
+            }
+            let is_overridden = self.env(name).is_some()
+                || self.args.var.iter().any(|pair| pair.starts_with(&format!("{name}=")));
+            if settable.contains_key(name) && !is_overridden {
+                vars.insert(name.clone(), self.settings.value(&key, value)?);
+            }
+        }
+        for name in names() {
+            if let Some(value) = self.env(name) {
+                vars.insert(name.to_owned(), resolve(&value, Path::new("")).with_context(|| env_name(name))?);
+            }
+        }
+        for pair in &self.args.var {
+            let (name, value) = pair.split_once('=').context("--var takes NAME=VALUE")?;
+            let name = name.trim();
+            if !settable.contains_key(name) {
+                let hint = Some(suggestion(name, names())).filter(|hint| !hint.is_empty());
+                bail!(
+                    "the suite has no variable `{name}`{}",
+                    hint.unwrap_or_else(|| format!("; it has {}", names().collect::<Vec<_>>().join(", ")))
+                );
+            }
+            vars.insert(
+                name.to_owned(),
+                resolve(value, Path::new("")).with_context(|| format!("--var {name}"))?,
+            );
+        }
+        self.warn_of_near_misses(names().filter(|name| !vars.contains_key(*name)).collect(), |name| {
+            settable.contains_key(name)
+        });
+        source.bind(&vars, missing).map(Arc::new)
+    }
+
+    /// Other programs may use the prefix too, so a misspelt name in the environment can only be pointed out.
+    fn warn_of_near_misses(&self, unset: Vec<&str>, is_known: impl Fn(&str) -> bool) {
+        let names = std::env::vars_os()
+            .filter_map(|(name, _)| Some(name.to_str()?.strip_prefix("RETRYSAFE_")?.to_lowercase()));
+        for name in names.filter(|name| self.sandbox.is_none() && !is_known(name)) {
+            if let Some(meant) = unset.iter().find(|meant| strsim::damerau_levenshtein(&name, meant) <= 1) {
+                let _ = writeln!(
+                    anstream::stderr(),
+                    "warning: {} is not used; did you mean {}?",
+                    env_name(&name),
+                    env_name(meant)
+                );
+            }
+        }
+    }
+
+    pub fn rate(&self) -> Option<NonZeroU32> {
+        self.args.rate.or(self.settings.rate)
+    }
+
+    pub fn target(&self) -> anyhow::Result<Target> {
+        let (args, settings) = (self.args, &self.settings);
+        let base_urls = self
+            .base_urls()
+            .iter()
+            .map(|url| parse_base_url(url).context("--base-url"))
+            .collect::<anyhow::Result<Vec<_>>>()?;
+        let first = base_urls
+            .first()
+            .context("say which server to check with --base-url or --target; `retrysafe demo` needs none")?;
+        let by_default = Connection::to(first.clone());
+
+        let pem = |flag: &Option<PathBuf>, setting: &Option<PathBuf>| {
+            let read = |path: &PathBuf| {
+                read_text(path).with_context(|| format!("cannot read {} as PEM", path.display()))
+            };
+            flag.as_ref().or(setting.as_ref()).map(|path| read(path).map(String::into_bytes)).transpose()
+        };
+        let (chain, key) =
+            (pem(&args.client_cert, &settings.client_cert)?, pem(&args.client_key, &settings.client_key)?);
+        ensure!(chain.is_some() || key.is_none(), "--client-key needs --client-cert");
+        let proxy = match args.proxy.clone().or(self.env("proxy")) {
+            None => settings.proxy.as_ref().map(|proxy| settings.value("proxy", proxy)).transpose()?,
+            given => given,
+        };
+        let connection = Connection {
+            base_urls,
+            ca_pem: pem(&args.ca_cert, &settings.ca_cert)?,
+            identity_pem: chain.map(|chain| (chain.clone(), key.unwrap_or(chain))),
+            proxy: proxy.filter(|proxy| !proxy.is_empty()).map(|proxy| parse_proxy(&proxy)).transpose()?,
+            http1_only: args.http1 || settings.http1,
+            timeout: args.timeout.or(settings.timeout).unwrap_or(by_default.timeout),
+        };
+        ensure!(!connection.timeout.is_zero(), "--timeout must be more than zero");
+
+        let mut headers = Vec::new();
+        for (name, value) in &settings.headers {
+            headers.push((name.clone(), settings.value(&format!("headers.{name}"), value)?));
+        }
+        for header in &args.header {
+            let (name, value) = header.split_once(':').context("--header takes 'NAME: VALUE'")?;
+            headers.push((
+                name.trim().to_owned(),
+                resolve(value, Path::new("")).with_context(|| format!("--header {name}"))?,
+            ));
+        }
+        for (name, value) in &headers {
+            let is_valid =
+                http::HeaderName::try_from(name).is_ok() && http::HeaderValue::try_from(value).is_ok();
+            ensure!(
+                is_valid,
+                "the header `{}` has a name or a value that HTTP does not allow",
+                name.escape_debug()
+            );
+        }
+        let allowed_hosts = self.list(&args.allow_host, "allow_host", &settings.allow_host);
+        Ok(Target { connection, headers, allowed_hosts, rate: self.rate() })
+    }
+}
+
+fn parse_proxy(text: &str) -> anyhow::Result<url::Url> {
+    let text = if text.contains("://") { text.trim().to_owned() } else { format!("http://{}", text.trim()) };
+    let url = url::Url::parse(&text).ok().filter(|url| url.scheme() == "http");
+    url.context("--proxy takes an HTTP proxy, as http://[USER:PASSWORD@]HOST:PORT")
+}
+
+/// What any of the built-in suites needs to run against the sandbox.
+fn sandbox_vars(sandbox: &Sandbox) -> Vec<(&'static str, String)> {
+    let wallet = [
+        ("path", "/wallet/transfers"),
+        ("list_path", "/wallet/transfers"),
+        ("body", r#"{"amount":12,"currency":"USD"}"#),
+    ];
+    sandbox.credentials().into_iter().chain(wallet.map(|(name, value)| (name, value.to_owned()))).collect()
+}

@@ -1,0 +1,78 @@
+//! The small notations that flags and settings share.
+
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+
+use crate::model::Shard;
+use crate::suite::document::read_text;
+
+const LONGEST: Duration = Duration::from_secs(3600);
+
+pub fn parse_duration(text: &str) -> anyhow::Result<Duration> {
+    let text = if text.trim() == "0" { "0s" } else { text.trim() };
+    let duration =
+        text.parse::<jiff::SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok());
+    duration
+        .filter(|duration| *duration <= LONGEST)
+        .context("give a time of up to an hour with its unit, such as 30s or 500ms")
+}
+
+/// Requests a minute.
+pub fn parse_rate(text: &str) -> anyhow::Result<NonZeroU32> {
+    let (count, unit) = text.split_once('/').unwrap_or((text, "min"));
+    let per_minute = match unit.trim() {
+        "m" | "min" | "minute" => Some(1),
+        "s" | "sec" | "second" => Some(60),
+        _ => None,
+    };
+    let rate = per_minute.and_then(|factor| count.trim().parse::<u32>().ok()?.checked_mul(factor));
+    rate.and_then(NonZeroU32::new).context("give a rate above zero, such as 120/min or 5/s")
+}
+
+pub fn parse_shard(text: &str) -> anyhow::Result<Shard> {
+    let shard = text.split_once('/').and_then(|(index, of)| {
+        Some(Shard { index: index.trim().parse().ok()?, of: of.trim().parse().ok()? })
+    });
+    let shard = shard.context("give a share such as 2/3")?;
+    ensure!((1..=shard.of).contains(&shard.index), "shards count from 1 up to their number");
+    Ok(shard)
+}
+
+/// Trims the value, and reads it from a file if it is `@FILE`. `@@` stands for a leading `@`.
+/// The error does not quote the value, which may be a secret that happens to begin so.
+pub fn resolve(value: &str, folder: &Path) -> anyhow::Result<String> {
+    match value.trim().strip_prefix('@') {
+        None => Ok(value.trim().to_owned()),
+        Some(literal) if literal.starts_with('@') => Ok(literal.to_owned()),
+        Some(file) => {
+            Ok(read_text(&folder.join(file)).context("cannot read the file that it names")?.trim().to_owned())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_need_a_unit() {
+        assert_eq!(parse_duration(" 1.5s ").unwrap(), Duration::from_millis(1500));
+        assert_eq!(parse_duration("0").unwrap(), Duration::ZERO);
+        assert!(["30", "-1s", "2h", ""].iter().all(|text| parse_duration(text).is_err()));
+    }
+
+    #[test]
+    fn rates_come_to_requests_a_minute() {
+        assert_eq!(["120/min", "2/s", "120"].map(|text| parse_rate(text).unwrap().get()), [120; 3]);
+        assert!(["0/min", "5/day", "many"].iter().all(|text| parse_rate(text).is_err()));
+    }
+
+    #[test]
+    fn shards_count_from_one() {
+        assert_eq!(parse_shard("2/3").unwrap(), Shard { index: 2, of: 3 });
+        assert!(["0/3", "4/3", "1"].iter().all(|text| parse_shard(text).is_err()));
+    }
+}
