@@ -6,6 +6,7 @@ mod doctor;
 mod failure;
 mod list;
 pub mod output;
+mod report;
 mod rerun;
 mod run;
 mod sandbox;
@@ -75,6 +76,8 @@ enum Command {
     Doctor(target::TargetArgs),
     /// Serve the reference API on loopback
     Sandbox(sandbox::SandboxArgs),
+    /// Merge stored runs, compare them, and render them again
+    Report(report::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -96,6 +99,7 @@ pub fn main() -> ExitCode {
         }),
         Command::Doctor(args) => doctor::doctor(&args),
         Command::Sandbox(args) => sandbox::sandbox(&args),
+        Command::Report(args) => report::run(args),
         Command::Completions { shell } => completions(shell),
     });
     // A gate must be able to tell a bug of ours from a verdict.

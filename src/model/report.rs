@@ -37,6 +37,7 @@ pub struct Run {
     pub profile: Profile,
     pub seed: u64,
     /// Letters that appear in the generated names and e-mail addresses of this run alone.
+    /// A merged report has those of each run, with spaces between.
     pub tag: String,
     pub started: Timestamp,
     pub duration_ms: u64,

@@ -102,6 +102,8 @@ impl Baseline {
         }
         let text = document.to_string();
         let heading = if text.contains(HEADING) { "" } else { HEADING };
+        let folder = path.parent().unwrap_or(path);
+        std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         write_atomically(path, |out| write!(out, "{heading}{text}"))
     }
 }

@@ -16,6 +16,9 @@ const IN_FULL: usize = 4;
 /// Lines in any one list, without `--verbose`.
 const LISTED: usize = 30;
 
+/// Clause ids that fit a line. More with one reason for being uncovered share a row.
+const IDS_A_LINE: usize = 4;
+
 /// Prose is hard to read in longer lines.
 const MAX_WIDTH: usize = 120;
 
@@ -77,7 +80,7 @@ impl Console<'_> {
         for case in cases {
             sheet.gap();
             lay_out(sheet, case, &report.clauses, verbose);
-            sheet.command("curl", &self.folder.reproduction(case).unwrap_or_default());
+            sheet.command("curl", &self.folder.reproduction(report, case).unwrap_or_default());
         }
     }
 
@@ -166,19 +169,25 @@ impl Console<'_> {
         if all > self.limit(LISTED) {
             covered.sort_by_key(|clause| std::cmp::Reverse(clause.mark));
         }
-        let rows = covered.iter().take(self.limit(LISTED)).map(|clause| {
-            let standing = (style(clause.mark), clause.standing().to_owned());
-            vec![standing, (PLAIN, clause.id.to_owned()), (DIM, clause.detail.clone())]
-        });
-        sheet.table(None, &rows.collect::<Vec<_>>());
-        self.omitted(sheet, all);
+        let row = |mark, standing: &str, subject: &str, detail: &str| {
+            vec![(style(mark), standing.to_owned()), (PLAIN, subject.to_owned()), (DIM, detail.to_owned())]
+        };
+        let covered = covered.iter().take(self.limit(LISTED));
+        let mut rows: Vec<_> =
+            covered.map(|clause| row(clause.mark, clause.standing(), clause.id, &clause.detail)).collect();
         for (why, ids) in self.overview.uncovered() {
-            sheet.table(
-                None,
-                &[vec![(style(Mark::Silent), "not covered".to_owned()), (PLAIN, format!("{why}:"))]],
-            );
-            sheet.field("", &some_of(ids, self.limit(LISTED)).join(", "));
+            if ids.len() <= self.limit(IDS_A_LINE) {
+                rows.extend(ids.iter().map(|id| row(Mark::Silent, "not covered", id, why)));
+            } else {
+                rows.push(row(Mark::Silent, "not covered", &count(ids.len(), "clause"), &format!("{why}:")));
+                let ids = some_of(ids, LISTED);
+                rows.extend(
+                    ids.chunks(IDS_A_LINE).map(|ids| vec![(PLAIN, String::new()), (DIM, ids.join(", "))]),
+                );
+            }
         }
+        sheet.table(None, &rows);
+        self.omitted(sheet, all);
     }
 
     fn changes(&self, sheet: &mut Sheet) {

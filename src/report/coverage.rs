@@ -19,7 +19,6 @@ pub enum Mark {
     Fail,
 }
 
-#[derive(Serialize)]
 pub struct Clause<'a> {
     pub id: &'a str,
     pub requirement: &'a str,
@@ -79,9 +78,11 @@ impl Mark {
 
 impl Clause<'_> {
     pub fn standing(&self) -> &'static str {
+        let has_gap = self.cases.iter().any(|(_, mark)| matches!(mark, Mark::Inconclusive | Mark::Skipped));
         match self.mark {
             Mark::Fail => "breached",
             Mark::Known => "known breach",
+            Mark::Pass if has_gap => "holds in part",
             Mark::Pass => "holds",
             _ => "not covered",
         }

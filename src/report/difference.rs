@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::shorten::was_cut;
+use super::text::clip;
 use crate::model::{Exchange, Finding, History, Purpose};
 
 #[derive(Serialize)]
@@ -12,7 +13,10 @@ pub struct Difference {
     /// "requests" or "answers".
     pub of: &'static str,
     pub numbers: [usize; 2],
-    /// Every field of either side, those that differ first.
+    /// How many fields the two sides have in all, and how many of them differ.
+    pub all: usize,
+    pub differing: usize,
+    /// The fields that differ and then, for a client, the others: what it kept matters as much as what it changed.
     pub fields: Vec<Field>,
 }
 
@@ -25,21 +29,19 @@ pub struct Field {
 
 type Fields = IndexMap<String, String>;
 
-impl Difference {
-    pub fn differing(&self) -> usize {
-        self.fields.iter().filter(|field| field.differs).count()
-    }
-}
+/// More than a reader compares by eye. The exchanges themselves hold the rest.
+const FIELDS: usize = 40;
+const CHARACTERS: usize = 500;
 
 /// The requests of a finding that names two, if they differ. A client's are shown even when equal,
 /// since that may be the fault.
 pub fn of_requests(history: &History, finding: &Finding) -> Option<Difference> {
     let numbers = finding.exchanges.as_slice().try_into().ok()?;
     let [one, other] = pair(history, numbers)?;
-    let difference = between("requests", numbers, [request_fields(one), request_fields(other)]);
     let is_client = matches!(one.purpose, Purpose::Client { .. });
-    (is_client || (one.request.method == other.request.method && difference.differing() > 0))
-        .then_some(difference)
+    let difference = between("requests", numbers, [request_fields(one), request_fields(other)], is_client);
+    let are_alike = one.request.method == other.request.method && difference.differing > 0;
+    (is_client || are_alike).then_some(difference)
 }
 
 /// A first answer and its repeat: the two that the finding names, or else the first such pair of the case.
@@ -61,11 +63,11 @@ pub fn of_answers(history: &History, finding: Option<&Finding>) -> Option<Differ
     let numbers = named.try_into().ok().or_else(repeated)?;
     let [one, other] = pair(history, numbers)?;
     subject(one).and(subject(other))?;
-    Some(between("answers", numbers, [answer_fields(one)?, answer_fields(other)?]))
+    Some(between("answers", numbers, [answer_fields(one)?, answer_fields(other)?], false))
 }
 
 /// The record that an exchange is about, and whether it writes to it.
-fn subject(exchange: &Exchange) -> Option<(usize, bool)> {
+pub fn subject(exchange: &Exchange) -> Option<(usize, bool)> {
     match &exchange.purpose {
         Purpose::Create(attempt) => Some((attempt.call.record, true)),
         Purpose::Deactivate { record } => Some((*record, true)),
@@ -120,14 +122,18 @@ fn add_leaves(fields: &mut Fields, path: String, value: &Value) {
     }
 }
 
-fn between(of: &'static str, numbers: [usize; 2], sides: [Fields; 2]) -> Difference {
+fn between(of: &'static str, numbers: [usize; 2], sides: [Fields; 2], with_equal: bool) -> Difference {
     let names = sides[0].keys().chain(sides[1].keys().filter(|name| !sides[0].contains_key(*name)));
-    let fields = names.map(|name| {
-        let values =
-            sides.each_ref().map(|side| side.get(name).map_or("(absent)", String::as_str).to_owned());
-        Field { name: name.clone(), differs: values[0] != values[1], values }
+    let (differing, equal): (Vec<_>, Vec<_>) =
+        names.partition(|name| sides[0].get(*name) != sides[1].get(*name));
+    let shown = differing.iter().chain(equal.iter().filter(|_| with_equal)).take(FIELDS);
+    let fields = shown.enumerate().map(|(place, name)| Field {
+        name: clip(name, CHARACTERS).into(),
+        values: sides
+            .each_ref()
+            .map(|side| clip(side.get(*name).map_or("(absent)", |value| value), CHARACTERS).into()),
+        differs: place < differing.len(),
     });
-    let mut fields: Vec<_> = fields.collect();
-    fields.sort_by_key(|field| !field.differs);
-    Difference { of, numbers, fields }
+    let all = differing.len() + equal.len();
+    Difference { of, numbers, all, differing: differing.len(), fields: fields.collect() }
 }

@@ -9,8 +9,9 @@ use crate::model::{Burst, CaseReport, Exchange, Known, Reading, Request, Witness
 #[derive(Serialize)]
 pub struct Count {
     pub what: &'static str,
-    pub before: String,
-    pub after: String,
+    /// Before and after, unless it could not be read.
+    pub readings: Option<[String; 2]>,
+    /// The change, or why it is not known.
     pub change: String,
 }
 
@@ -35,19 +36,13 @@ pub fn burst(burst: &Burst, width: usize) -> String {
 }
 
 pub fn counts(witness: &Witness) -> Vec<Count> {
-    let blind = |what, why: &str| Count {
-        what,
-        before: "?".to_owned(),
-        after: "?".to_owned(),
-        change: format!("could not be read: {why}"),
-    };
+    let blind = |what, why: &str| Count { what, readings: None, change: format!("could not be read: {why}") };
     let shared = if witness.shared { "; others may add to it" } else { "" };
     let total = witness.total.as_ref().map(|reading| match reading {
         Reading::Blind(why) => blind("money paid", why),
         Reading::Seen(total) => Count {
             what: "money paid",
-            before: total.before.to_string(),
-            after: total.after.to_string(),
+            readings: Some([total.before, total.after].map(|amount| amount.to_string())),
             change: format!("{:+}{shared}", total.after.saturating_sub(total.before)),
         },
     });
@@ -58,8 +53,9 @@ pub fn counts(witness: &Witness) -> Vec<Count> {
             let ours = if ours.is_empty() { "none" } else { &ours };
             Count {
                 what: "records listed",
-                before: list.before.to_string(),
-                after: list.before.saturating_add(list.added.len()).to_string(),
+                readings: Some(
+                    [0, list.added.len()].map(|added| list.before.saturating_add(added).to_string()),
+                ),
                 change: format!("+{}; from this case: {ours}", list.added.len()),
             }
         }

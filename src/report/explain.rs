@@ -7,7 +7,7 @@ use super::difference::{self, Difference};
 use super::evidence;
 use super::layout::{BOLD, CHANGED, DIM, PLAIN, Sheet, style};
 use super::text::{clip, count};
-use crate::model::{CaseReport, Finding, History, Purpose, Verdict};
+use crate::model::{CaseReport, Finding, History, Verdict};
 
 /// Limits that keep a failure to about one screen. The page and the JSON have everything.
 const FINDINGS: usize = 3;
@@ -55,12 +55,16 @@ pub fn lay_out(
     exchanges(sheet, history, named, every_exchange);
     if let Some(breach) = first {
         let differences = [difference::of_requests(history, breach), difference::of_answers(history, first)];
-        differences.iter().flatten().for_each(|difference| side_by_side(sheet, difference, history));
+        differences.iter().flatten().for_each(|difference| side_by_side(sheet, difference));
     }
     let counts = history.witness.iter().flat_map(evidence::counts);
     for (place, count) in counts.enumerate() {
-        let text =
-            format!("{}: {} before, {} after ({})", count.what, count.before, count.after, count.change);
+        let text = match &count.readings {
+            Some([before, after]) => {
+                format!("{}: {before} before, {after} after ({})", count.what, count.change)
+            }
+            None => format!("{} {}", count.what, count.change),
+        };
         sheet.field(if place == 0 { "witness" } else { "" }, &text);
     }
     further(sheet, "also", judgement.breaches.get(1..).unwrap_or_default());
@@ -108,10 +112,9 @@ fn exchanges(sheet: &mut Sheet, history: &History, named: &[usize], every_exchan
     sheet.table(Some("evidence"), &rows);
 }
 
-fn side_by_side(sheet: &mut Sheet, difference: &Difference, history: &History) {
-    // What a client kept the same matters as much as what it changed.
-    let is_client = matches!(history.exchanges[difference.numbers[0] - 1].purpose, Purpose::Client { .. });
-    let shown = if is_client { difference.fields.len() } else { difference.differing() }.min(FIELDS);
+fn side_by_side(sheet: &mut Sheet, difference: &Difference) {
+    let shown = difference.fields.len().min(FIELDS);
+    let has_equal = difference.fields.len() > difference.differing;
     if shown == 0 {
         return;
     }
@@ -119,13 +122,13 @@ fn side_by_side(sheet: &mut Sheet, difference: &Difference, history: &History) {
     let mut rows = vec![[(BOLD, "field".to_owned())].into_iter().chain(heads).collect()];
     for field in &difference.fields[..shown] {
         let (style, flag) =
-            if field.differs { (CHANGED, if is_client { "≠ " } else { "" }) } else { (DIM, "= ") };
+            if field.differs { (CHANGED, if has_equal { "≠ " } else { "" }) } else { (DIM, "= ") };
         let values = field.values.iter().map(|value| (style, clip(value, VALUE_CHARACTERS).into_owned()));
         let name = (PLAIN, format!("{flag}{}", clip(&field.name, VALUE_CHARACTERS)));
         rows.push([name].into_iter().chain(values).collect());
     }
-    if difference.differing() > shown {
-        rows.push(vec![(DIM, format!("and {}", count(difference.differing() - shown, "more difference")))]);
+    if difference.differing > shown {
+        rows.push(vec![(DIM, format!("and {}", count(difference.differing - shown, "more difference")))]);
     }
     sheet.table(Some(difference.of), &rows);
 }

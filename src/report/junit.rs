@@ -10,7 +10,7 @@ use super::coverage::Mark;
 use super::explain::{explain, in_brief};
 use super::overview::missing_shards;
 use super::text::{line, printable};
-use super::{Overview, evidence};
+use super::{Overview, curl, evidence};
 use crate::model::{CaseReport, Report};
 
 /// GitLab drops a file of 30 MB. Once explanations have used this much, cases keep only their message.
@@ -125,7 +125,10 @@ fn detail(case: &CaseReport, report: &Report, budget: &mut usize) -> String {
     if *budget == 0 {
         return "See report.json.".to_owned();
     }
-    let text = explain(case, &report.clauses);
+    let mut text = explain(case, &report.clauses);
+    text.extend(
+        curl::script(case, &report.run).map(|script| format!("\nTo see it without retrysafe:\n\n{script}")),
+    );
     *budget = budget.saturating_sub(quick_xml::escape::escape(&text).len());
     text
 }

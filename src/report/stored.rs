@@ -73,3 +73,11 @@ fn diagnose(text: &str) -> anyhow::Result<Report> {
         Ok(_) => Ok(serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))?),
     }
 }
+
+/// The JSON Schema that is published in `docs/schemas`.
+pub fn schema() -> serde_json::Value {
+    let mut schema = schemars::schema_for!(Report).to_value();
+    schema["title"] = "retrysafe's report.json".into();
+    schema["properties"]["format"] = serde_json::json!({ "const": FORMAT });
+    schema
+}

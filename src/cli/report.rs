@@ -1,0 +1,62 @@
+//! `retrysafe report`: stored runs merged, compared and rendered again.
+
+use std::path::PathBuf;
+
+use anyhow::anyhow;
+
+use super::Failure;
+use super::output::OutputArgs;
+use crate::model::Exit;
+use crate::report::{merge, stored};
+
+const EXAMPLES: &str = "\
+Examples:
+  retrysafe report shards/*/report.json --out merged       Merge the shards of a CI matrix
+  retrysafe report new/report.json --compare old/report.json
+  retrysafe report reports/report.json --har               Add a format to a finished run
+  retrysafe report reports/report.json --write-baseline known.toml
+
+It exits as the run would have, and with 3 if a shard is missing.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The report.json of each run or shard
+    #[arg(required = true, value_name = "FILE.json")]
+    files: Vec<PathBuf>,
+    /// Show which verdicts have changed since this earlier report.json
+    #[arg(long, value_name = "FILE.json")]
+    compare: Option<PathBuf>,
+    /// Keep only the cases whose names contain this text; may be given more than once
+    #[arg(long, value_name = "FILTER")]
+    only: Vec<String>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    // Everything is read before anything is removed, so that a slip of the hand loses nothing.
+    let reports = args.files.iter().map(|file| Ok((file.display().to_string(), stored::read(file)?)));
+    let (mut report, mut remarks) =
+        reports.collect::<anyhow::Result<_>>().and_then(merge).map_err(Failure::usage)?;
+    let mut earlier = args.compare.as_deref().map(stored::read).transpose().map_err(Failure::usage)?;
+    if !args.only.is_empty() {
+        for report in [&mut report].into_iter().chain(&mut earlier) {
+            report.cases.retain(|case| args.only.iter().any(|filter| case.name.contains(filter)));
+            report.run.filters.extend(args.only.iter().cloned());
+        }
+        if report.cases.is_empty() {
+            return Err(Failure::usage(anyhow!("no stored case matches --only {}", args.only.join(" or "))));
+        }
+    }
+
+    let output = args.output.open_in(args.output.folder()?)?;
+    let folder = &output.folder;
+    let is_in_place = args.only.is_empty() && args.files.iter().all(|file| folder.holds(file));
+    if !is_in_place && args.files.iter().chain(&args.compare).any(|file| folder.holds(file)) {
+        let aside = folder.set_aside().map_err(Failure::tool)?;
+        remarks.push(format!("The report.json that was read from this folder is now {}.", aside.display()));
+    }
+    folder.clear(is_in_place).map_err(Failure::tool)?;
+    output.finish_with(&mut report, earlier.as_ref(), remarks)
+}

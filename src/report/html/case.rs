@@ -1,0 +1,90 @@
+//! What the page shows of one case.
+
+use minijinja::{Value, context};
+
+use super::timeline::timelines;
+use crate::model::{CaseReport, Exchange, Finding, Outcome, Report};
+use crate::report::coverage::Mark;
+use crate::report::text::{clip, micros, millis};
+use crate::report::{curl, difference, evidence};
+
+/// Without `evidence`, only the verdict and the findings.
+pub fn view(report: &Report, place: usize, is_open: bool, with_evidence: bool) -> Value {
+    let case = &report.cases[place];
+    let judgement = &case.judgement;
+    let finding = |finding: &Finding| {
+        context! {
+            clause => finding.clause,
+            requirement => report.clauses.get(&finding.clause),
+            expected => clip(&finding.expected, 4_000),
+            actual => clip(&finding.actual, 4_000),
+            likely => finding.likely,
+            exchanges => finding.exchanges,
+        }
+    };
+    let shown = if with_evidence { usize::MAX } else { 1 };
+    context! {
+        place, is_open,
+        name => case.name,
+        mark => Mark::of(case),
+        about => case.about,
+        time => millis(case.duration_ms),
+        reason => judgement.reason,
+        baseline => case.baseline.as_ref().map(evidence::baseline_entry),
+        runs => evidence::runs(case),
+        rerun => case.rerun,
+        breaches => Value::from_iter(judgement.breaches.iter().take(shown).map(finding)),
+        notes => Value::from_iter(judgement.notes.iter().take(shown).map(finding)),
+        is_abridged => !with_evidence,
+        evidence => with_evidence.then(|| evidence_of(case, report)),
+    }
+}
+
+fn evidence_of(case: &CaseReport, report: &Report) -> Value {
+    let history = &case.history;
+    let first = case.judgement.breaches.first().or(case.judgement.notes.first());
+    let named = first.map_or(&[][..], |finding| &finding.exchanges);
+    let requests = first.and_then(|finding| difference::of_requests(history, finding));
+    let answers = difference::of_answers(history, first).or_else(|| difference::of_answers(history, None));
+    let exchanges = history.numbered().map(|(number, exchange)| {
+        let (request, answer) = (&exchange.request, exchange.outcome.answer());
+        let start = format!("{} {}", request.method, request.url);
+        context! {
+            number,
+            named => named.contains(&number),
+            label => exchange.label(),
+            target => evidence::target(request),
+            result => evidence::result(exchange),
+            kind => kind(exchange),
+            time => micros(exchange.ended_us.saturating_sub(exchange.sent_us)),
+            request => message(start, &request.headers, &request.body),
+            answer => answer.map_or_else(
+                || exchange.outcome.summary(),
+                |answer| message(answer.status.to_string(), &answer.headers, &answer.body),
+            ),
+        }
+    });
+    context! {
+        differences => Vec::from_iter(requests.into_iter().chain(answers)),
+        counts => Vec::from_iter(history.witness.iter().flat_map(evidence::counts)),
+        timelines => timelines(history, named),
+        exchanges => Value::from_iter(exchanges),
+        script => curl::script(case, &report.run),
+    }
+}
+
+/// Bodies are shown as they were sent, since their form may be the point of the case.
+fn message(start: String, headers: &[(String, String)], body: &str) -> String {
+    let head = headers.iter().fold(start, |head, (name, value)| head + "\n" + name + ": " + value);
+    if body.is_empty() { head } else { head + "\n\n" + body }
+}
+
+/// The style of an exchange's bar and result.
+pub fn kind(exchange: &Exchange) -> &'static str {
+    match &exchange.outcome {
+        Outcome::Answered(answer) if matches!(answer.status, 201 | 202) => "made",
+        Outcome::Answered(answer) if answer.status < 300 => "answered",
+        Outcome::Answered(_) => "refused",
+        _ => "lost",
+    }
+}

@@ -1,0 +1,111 @@
+//! `report.html`: one page with no script and no outside file. The templates escape every value.
+
+mod case;
+mod grid;
+mod timeline;
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use indexmap::IndexMap;
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+
+use super::Overview;
+use super::coverage::Mark;
+use super::overview::Group;
+use super::text::{printable, some_of};
+
+/// A thorough run fits. Past this much, cases keep only their findings, so that the page opens at once.
+const EVIDENCE_BYTES: usize = 12 << 20;
+
+/// Failures shown open, each the first of its cause.
+const OPEN: usize = 3;
+
+/// Causes in the summary, and cases named for each. The list of cases has them all.
+const LISTED: usize = 30;
+
+/// Ids listed for each kind of record. `report.json` has them all.
+const RECORDS: usize = 500;
+
+pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
+    let templates = templates().map_err(io::Error::other)?;
+    let mut render = |name: &str, values: Value| -> io::Result<usize> {
+        let html = templates.get_template(name).and_then(|template| template.render(values));
+        let html = html.map_err(io::Error::other)?;
+        out.write_all(printable(&html).as_bytes())?;
+        Ok(html.len())
+    };
+    let report = overview.report;
+    render("top.html", top(overview))?;
+
+    let mut order: Vec<_> = (0..report.cases.len()).collect();
+    order.sort_by_key(|place| {
+        let case = &report.cases[*place];
+        (std::cmp::Reverse(Mark::of(case)), case.judgement.notes.is_empty())
+    });
+    let open: Vec<_> = overview.failures.iter().take(OPEN).map(|group| &group.cases[0].name).collect();
+    let mut written = 0;
+    for place in order {
+        let is_open = open.contains(&&report.cases[place].name);
+        written +=
+            render("case.html", case::view(report, place, is_open, is_open || written < EVIDENCE_BYTES))?;
+    }
+    render("bottom.html", bottom(overview)).map(drop)
+}
+
+fn templates() -> Result<Environment<'static>, minijinja::Error> {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.set_trim_blocks(true);
+    templates.set_lstrip_blocks(true);
+    templates.add_template("style.css", include_str!("style.css"))?;
+    templates.add_template("top.html", include_str!("top.html"))?;
+    templates.add_template("case.html", include_str!("case.html"))?;
+    templates.add_template("bottom.html", include_str!("bottom.html"))?;
+    Ok(templates)
+}
+
+fn top(overview: &Overview) -> Value {
+    let cases = &overview.report.cases;
+    let places: HashMap<_, _> = cases.iter().enumerate().map(|(place, case)| (&case.name, place)).collect();
+    let cause = |mark: Mark, group: &Group| {
+        let links = group
+            .cases
+            .iter()
+            .take(LISTED)
+            .map(|case| context! { name => case.name, place => places[&case.name] });
+        context! { mark, cause => group.cause, count => group.cases.len(), cases => Value::from_iter(links) }
+    };
+    let groups = [
+        (Mark::Fail, &overview.failures),
+        (Mark::Inconclusive, &overview.inconclusive),
+        (Mark::Skipped, &overview.skipped),
+    ];
+    let causes =
+        groups.iter().flat_map(|(mark, groups)| groups.iter().take(LISTED).map(|group| cause(*mark, group)));
+    let filters = [Mark::Fail, Mark::Known, Mark::Inconclusive, Mark::Pass, Mark::Skipped]
+        .map(|mark| (mark, cases.iter().filter(|case| Mark::of(case) == mark).count()));
+    let (mark, word, sentence) = overview.headline();
+    context! {
+        mark, word, sentence, filters,
+        suite => overview.report.run.suite,
+        targets => overview.report.run.targets,
+        totals => overview.totals(),
+        remarks => overview.remarks,
+        causes => Value::from_iter(causes),
+        changes => overview.changes,
+        grid => grid::grid(overview),
+        cases => cases.len(),
+    }
+}
+
+fn bottom(overview: &Overview) -> Value {
+    let mut records = IndexMap::<&str, Vec<&str>>::new();
+    for record in &overview.report.created {
+        records.entry(&record.resource).or_default().push(&record.id);
+    }
+    let records = records
+        .iter()
+        .map(|(resource, ids)| context! { resource, count => ids.len(), ids => some_of(ids, RECORDS) });
+    context! { facts => overview.facts(), records => Value::from_iter(records) }
+}

@@ -1,0 +1,9 @@
+//! The reports, through the real binary: from stored runs that are written here, and from live ones.
+
+mod baseline;
+mod files;
+mod formats;
+mod hostile;
+mod merging;
+mod stored;
+mod workspace;
