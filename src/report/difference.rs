@@ -63,7 +63,11 @@ pub fn of_answers(history: &History, finding: Option<&Finding>) -> Option<Differ
     let numbers = named.try_into().ok().or_else(repeated)?;
     let [one, other] = pair(history, numbers)?;
     subject(one).and(subject(other))?;
-    Some(between("answers", numbers, [answer_fields(one)?, answer_fields(other)?], false))
+    let mut sides = [answer_fields(one)?, answer_fields(other)?];
+    // What the suite calls the record's state comes before timestamps and the like, which may differ lawfully.
+    let is_state = |name: &str| one.seen.state.keys().any(|path| name.contains(path.trim_start_matches('$')));
+    sides[0].sort_by_cached_key(|name, _| !(matches!(name.as_str(), "status" | "$.id") || is_state(name)));
+    Some(between("answers", numbers, sides, false))
 }
 
 /// The record that an exchange is about, and whether it writes to it.

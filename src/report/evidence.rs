@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::text::{count, micros, some_of};
+use super::text::{count, micros};
 use crate::model::{Burst, CaseReport, Exchange, Known, Reading, Request, Witness};
 
 /// One witness, before and after the case.
@@ -49,14 +49,13 @@ pub fn counts(witness: &Witness) -> Vec<Count> {
     let list = witness.list.as_ref().map(|reading| match reading {
         Reading::Blind(why) => blind("records listed", why),
         Reading::Seen(list) => {
-            let ours = some_of(list.added.iter().filter(|row| row.ours).map(|row| &row.id), 3).join(", ");
-            let ours = if ours.is_empty() { "none" } else { &ours };
+            let ours = list.added.iter().filter(|row| row.ours).count();
             Count {
                 what: "records listed",
                 readings: Some(
                     [0, list.added.len()].map(|added| list.before.saturating_add(added).to_string()),
                 ),
-                change: format!("+{}; from this case: {ours}", list.added.len()),
+                change: format!("+{}, of which {ours} from this case", list.added.len()),
             }
         }
     });

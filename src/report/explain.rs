@@ -7,12 +7,13 @@ use super::difference::{self, Difference};
 use super::evidence;
 use super::layout::{BOLD, CHANGED, DIM, PLAIN, Sheet, style};
 use super::text::{clip, count};
-use crate::model::{CaseReport, Finding, History, Verdict};
+use crate::model::{CaseReport, Exchange, Finding, History, Outcome, Verdict};
 
 /// Limits that keep a failure to about one screen. The page and the JSON have everything.
 const FINDINGS: usize = 3;
 const EXCHANGES: usize = 8;
-const FIELDS: usize = 8;
+const REQUEST_FIELDS: usize = 10;
+const ANSWER_FIELDS: usize = 4;
 
 /// A UUID in quotes.
 const VALUE_CHARACTERS: usize = 38;
@@ -54,8 +55,9 @@ pub fn lay_out(
     };
     exchanges(sheet, history, named, every_exchange);
     if let Some(breach) = first {
-        let differences = [difference::of_requests(history, breach), difference::of_answers(history, first)];
-        differences.iter().flatten().for_each(|difference| side_by_side(sheet, difference));
+        let requests = difference::of_requests(history, breach);
+        requests.inspect(|requests| side_by_side(sheet, requests, REQUEST_FIELDS));
+        difference::of_answers(history, first).inspect(|answers| side_by_side(sheet, answers, ANSWER_FIELDS));
     }
     let counts = history.witness.iter().flat_map(evidence::counts);
     for (place, count) in counts.enumerate() {
@@ -87,8 +89,18 @@ fn further(sheet: &mut Sheet, label: &str, findings: &[Finding]) {
 }
 
 fn exchanges(sheet: &mut Sheet, history: &History, named: &[usize], every_exchange: bool) {
-    let chosen: Vec<_> =
-        history.numbered().filter(|(number, _)| every_exchange || named.contains(number)).collect();
+    // A retry makes sense only beside the cut that it follows.
+    let records =
+        history.creates().filter(|create| named.contains(&create.0)).map(|create| create.2.call.record);
+    let records: Vec<_> = records.collect();
+    let is_their_cut = |exchange: &Exchange| {
+        matches!(exchange.outcome, Outcome::Cut { .. })
+            && difference::subject(exchange).is_some_and(|(record, _)| records.contains(&record))
+    };
+    let is_chosen = |(number, exchange): &(usize, &Exchange)| {
+        every_exchange || named.contains(number) || is_their_cut(exchange)
+    };
+    let chosen: Vec<_> = history.numbered().filter(is_chosen).collect();
     let shown = if every_exchange { &chosen } else { &chosen[..chosen.len().min(EXCHANGES)] };
     let mut rows = Vec::new();
     let (mut last_target, mut last_burst) = (String::new(), None);
@@ -112,8 +124,8 @@ fn exchanges(sheet: &mut Sheet, history: &History, named: &[usize], every_exchan
     sheet.table(Some("evidence"), &rows);
 }
 
-fn side_by_side(sheet: &mut Sheet, difference: &Difference) {
-    let shown = difference.fields.len().min(FIELDS);
+fn side_by_side(sheet: &mut Sheet, difference: &Difference, limit: usize) {
+    let shown = difference.fields.len().min(limit);
     let has_equal = difference.fields.len() > difference.differing;
     if shown == 0 {
         return;

@@ -129,12 +129,12 @@ impl Folder {
         is_written.then(|| format!("sh {}", curl::quote_if_needed(&self.script_path(case).to_string_lossy())))
     }
 
+    /// The reports that are there, the one for people first and with its path.
     pub(super) fn contents(&self) -> String {
-        let others = FORMATS
-            .iter()
-            .map(|format| format.0)
-            .filter(|name| *name != PAGE && (self.with_har || *name != HAR));
-        format!("{}, and beside it {}", self.path.join(PAGE).display(), others.collect::<Vec<_>>().join(", "))
+        let others = FORMATS.iter().map(|format| format.0).filter(|name| *name != PAGE);
+        let mut names = [PAGE].into_iter().chain(others).filter(|name| self.path.join(name).is_file());
+        let first = names.next().map(|name| self.path.join(name).display().to_string());
+        first.into_iter().chain(names.map(str::to_owned)).collect::<Vec<_>>().join(", ")
     }
 
     /// No colons, which Windows and CI artifact stores refuse.

@@ -144,13 +144,12 @@ fn cause_of_failure(case: &CaseReport) -> String {
     }
 }
 
-/// The cases with this mark, the largest group first.
+/// The cases with this mark, in the suite's order, which puts the plainest case first.
 fn grouped(report: &Report, mark: Mark, cause: impl Fn(&CaseReport) -> String) -> Vec<Group<'_>> {
     let mut groups = IndexMap::<_, Vec<_>>::new();
     for case in report.cases.iter().filter(|case| Mark::of(case) == mark) {
         groups.entry(cause(case)).or_default().push(case);
     }
-    groups.sort_by(|_, one, _, other| other.len().cmp(&one.len()));
     groups.into_iter().map(|(cause, cases)| Group { cause, cases }).collect()
 }
 

@@ -4,6 +4,7 @@ mod baseline;
 mod files;
 mod formats;
 mod hostile;
+mod live;
 mod merging;
 mod stored;
 mod workspace;

@@ -58,7 +58,7 @@ pub fn script(case: &CaseReport, run: &Run) -> Option<String> {
         script.replay();
 
         let mut lines = vec![preamble(case)];
-        lines.extend(script.variables.credentials.iter().map(|name| format!(": \"${{{name}:?is needed}}\"")));
+        lines.extend(script.variables.credentials.iter().map(|name| format!(": \"${{{name}:?is not set. After a demo, start retrysafe sandbox with the same --fault; it prints this}}\"")));
         lines.extend((1..).zip(&script.variables.bases).map(|(place, base): (usize, _)| {
             format!("base{place}=${{RETRYSAFE_BASE_URL:-{}}}; base{place}=${{base{place}%/}}", quote(base))
         }));
