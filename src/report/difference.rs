@@ -1,5 +1,7 @@
 //! Two requests, or two answers, set side by side field by field.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
@@ -48,17 +50,16 @@ pub fn of_requests(history: &History, finding: &Finding) -> Option<Difference> {
 pub fn of_answers(history: &History, finding: Option<&Finding>) -> Option<Difference> {
     let named = finding.map_or(&[][..], |finding| &finding.exchanges);
     let repeated = || {
-        let mut firsts = Vec::new();
-        let answered = history.numbered().filter(|(_, exchange)| exchange.status().is_some());
-        answered.filter(|(number, _)| finding.is_none() || named.contains(number)).find_map(
-            |(number, exchange)| {
-                let subject = subject(exchange)?;
-                let first =
-                    firsts.iter().find(|(earlier, _)| *earlier == subject).map(|(_, first)| [*first, number]);
-                firsts.push((subject, number));
-                first
-            },
-        )
+        let is_candidate = |(number, exchange): &(usize, &Exchange)| {
+            exchange.status().is_some() && (finding.is_none() || named.contains(number))
+        };
+        let mut answered: Vec<_> = history.numbered().filter(is_candidate).collect();
+        // In a burst, the answer that made the record need not be the first in the history.
+        answered.sort_by_key(|(_, exchange)| !matches!(exchange.status(), Some(201 | 202)));
+        let mut firsts = HashMap::new();
+        answered.into_iter().find_map(|(number, exchange)| {
+            firsts.insert(subject(exchange)?, number).map(|first| [first, number])
+        })
     };
     let numbers = named.try_into().ok().or_else(repeated)?;
     let [one, other] = pair(history, numbers)?;

@@ -50,8 +50,7 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn clauses(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
-    let mut clauses: Vec<_> = overview.clauses.iter().collect();
-    clauses.sort_by_key(|clause| (clause.mark == Mark::Pass, std::cmp::Reverse(clause.mark)));
+    let clauses = overview.clauses_worst_first();
     writeln!(out, "\n### Clauses\n\n| Clause | Standing | Cases |\n|---|---|---|")?;
     for clause in clauses.iter().take(ROWS) {
         let id = code(&clause.id.replace('|', "¦"));

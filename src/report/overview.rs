@@ -125,6 +125,13 @@ impl<'a> Overview<'a> {
         self.report.cases.iter().filter(|case| case.is_known_failure())
     }
 
+    /// Breached, then not covered, then holding.
+    pub(super) fn clauses_worst_first(&self) -> Vec<&Clause<'a>> {
+        let mut clauses: Vec<_> = self.clauses.iter().collect();
+        clauses.sort_by_key(|clause| (clause.mark == Mark::Pass, std::cmp::Reverse(clause.mark)));
+        clauses
+    }
+
     /// The clauses without evidence, by why they have none.
     pub(super) fn uncovered(&self) -> IndexMap<&str, Vec<&str>> {
         let mut reasons = IndexMap::<_, Vec<_>>::new();

@@ -60,7 +60,9 @@ test("the verdict comes first, and the grid has every clause", async () => {
   const page = await open(run);
   assert.match(await page.locator("h1").innerText(), /^FAILED/);
   assert.ok((await page.locator("h1").boundingBox()).y < 120);
-  assert.deepEqual(await page.locator("#grid tbody th code").allInnerTexts(), Object.keys(stored().clauses));
+  const clauses = await page.locator("#grid tbody th code").allInnerTexts();
+  assert.equal(clauses[0], "transaction.one-payout");
+  assert.deepEqual(clauses.sort(), Object.keys(stored().clauses).sort());
   assert.ok((await page.locator("#grid a.fail").count()) > 0);
 });
 

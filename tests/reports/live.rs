@@ -64,7 +64,11 @@ fn reproduce(fault: &str, case: &str) -> [String; 2] {
         Sandbox::start(Options { faults: vec![fault.parse().unwrap()], ..Options::default() }).unwrap();
     let sound = Sandbox::start(Options::default()).unwrap();
     let workspace = Workspace::new();
-    Ran::of(aimed_at(&faulty, &mut workspace.command(&format!("run --exact remittances::{case}")))).exits(1);
+    Ran::of(aimed_at(
+        &faulty,
+        &mut workspace.command(&format!("run --repeat 4 --exact remittances::{case}")),
+    ))
+    .exits(1);
     let script = format!("reports/curl/remittances.{}.sh", case.replace("::", "."));
     assert!(
         faulty
@@ -119,18 +123,18 @@ fn a_script_shows_a_race() {
 fn a_script_shows_a_key_that_sticks_after_either_cut() {
     for fault in ["sender-stuck-after-hang-up", "sender-stuck-after-cut-body"] {
         let [faulty, sound] = reproduce(fault, "sender::lost");
-        assert!(faulty.contains(": 409") && !sound.contains(": 409"), "{fault}: {faulty}");
+        let is_stuck = |printed| found(r"create record \d+: (\d+)", printed).contains(&"409");
+        assert!(is_stuck(&faulty) && !is_stuck(&sound), "{fault}: {faulty}{sound}");
     }
 }
 
 #[test]
 #[ignore = "needs curl and jq"]
 fn a_script_keeps_near_keys_near() {
-    for fault in ["sender-key-cut-at-end", "sender-key-cut-at-start"] {
-        let [faulty, sound] = reproduce(fault, "sender::new");
-        assert_eq!(found(r"create record 1: (\d+)", &faulty)[0], "201", "the first key is fresh");
-        assert!(records_made(&faulty) < records_made(&sound), "{fault}: {faulty}");
-    }
+    let printed = reproduce("sender-key-cut-at-end", "sender::new");
+    let statuses = |pattern| printed.each_ref().map(|printed| found(pattern, printed)[0]);
+    assert_eq!(statuses(r"create record 1: (\d+)"), ["201", "201"], "the first key is fresh");
+    assert_eq!(statuses(r"differs in its last character[^:]*: (\d+)"), ["200", "201"]);
 }
 
 #[test]

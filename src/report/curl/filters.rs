@@ -25,9 +25,7 @@ pub fn id(exchange: &Exchange, history: &History) -> Option<String> {
 /// A filter that prints the exchange's facts on one line.
 pub fn facts(exchange: &Exchange, history: &History) -> Option<String> {
     if exchange.purpose == Purpose::Witness {
-        return Some(
-            total(exchange, history).map_or(ROWS.to_owned(), |place| format!(r#""total \({place})""#)),
-        );
+        return Some(witness(exchange, history));
     }
     let seen = &exchange.seen;
     let flags = places_of(exchange, |leaf| seen.active.is_some() && leaf.as_bool() == seen.active);
@@ -40,25 +38,25 @@ pub fn facts(exchange: &Exchange, history: &History) -> Option<String> {
     (!facts.is_empty()).then(|| format!("\"{}\"", facts.join(", ")))
 }
 
-/// The place that went from the total before to the total after, if this witness has one.
+fn witness(exchange: &Exchange, history: &History) -> String {
+    let has_a_list = history.witness.as_ref().is_some_and(|witness| witness.list.is_some());
+    // Only a list is long enough to have been cut.
+    if has_a_list && json(exchange).is_none_or(|answer| has_rows(&answer)) {
+        return ROWS.to_owned();
+    }
+    total(exchange, history).map_or("tojson".to_owned(), |place| format!(r#""total \({place})""#))
+}
+
+/// The place that holds the total after and, if that was read too, held the total before.
 fn total(exchange: &Exchange, history: &History) -> Option<String> {
     let total = history.witness.as_ref()?.total.as_ref()?.seen()?;
     let holding = |amount: Decimal| -> Vec<String> {
         let readings = history.exchanges.iter().filter(|other| other.request.url == exchange.request.url);
         let is_amount = |leaf: &Value| text(leaf).and_then(|text| text.parse().ok()) == Some(amount);
-        // A place within a list is one row's amount, which may happen to equal the total.
-        readings
-            .flat_map(|reading| places_of(reading, is_amount))
-            .filter(|place| !is_in_a_list(place))
-            .collect()
+        readings.flat_map(|reading| places_of(reading, is_amount)).collect()
     };
     let before = holding(total.before);
-    let is_a_list = || json(exchange).is_some_and(|answer| has_rows(&answer));
-    holding(total.after).into_iter().find(|place| before.contains(place) && !is_a_list())
-}
-
-fn is_in_a_list(place: &str) -> bool {
-    place.split('[').skip(1).any(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
+    holding(total.after).into_iter().min_by_key(|place| !before.contains(place))
 }
 
 fn has_rows(answer: &Value) -> bool {

@@ -66,6 +66,6 @@ pub fn grid<'a>(overview: &'a Overview) -> Grid<'a> {
             cells,
         }
     };
-    let rows = overview.clauses.iter().map(row).collect();
+    let rows = overview.clauses_worst_first().into_iter().map(row).collect();
     Grid { columns, rows }
 }

@@ -74,7 +74,8 @@ fn top(overview: &Overview) -> Value {
             .iter()
             .take(LISTED)
             .map(|case| context! { name => case.name, place => places[&case.name] });
-        context! { mark, cause => group.cause, count => group.cases.len(), cases => Value::from_iter(links) }
+        let example = group.cases[0].judgement.breaches.first();
+        context! { mark, example, cause => group.cause, count => group.cases.len(), cases => Value::from_iter(links) }
     };
     let groups = [
         (Mark::Fail, &overview.failures),
