@@ -46,7 +46,7 @@ pub struct CheckArgs {
     /// How long late effects and trailing reads get, and how late the late replay comes [default: 1s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub settle: Option<Duration>,
-    /// Duplicates in a burst, up to 64 [default: 3 or 4; 6 in thorough]
+    /// Duplicates in a burst, up to 64 [default: 2 to 4; 6 in thorough]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(2..=64))]
     pub race_width: Option<usize>,
     /// Bursts in a case, up to 1000 [default: 2; 4 in thorough]

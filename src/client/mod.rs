@@ -24,6 +24,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// After a wait, bursts go this much earlier than single requests, since they need several permits at once.
 const BURST_HEAD_START: Duration = Duration::from_millis(50);
 
+/// Bounds the memory of a run. Bodies are cut after masking, so that no secret is left in halves.
+const LONGEST_KEPT_BODY: usize = 64 << 10;
+
 /// Why a case, or the whole run, cannot go on. Never a fault of the server's idempotency.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stop {
@@ -54,7 +57,7 @@ pub struct Client {
     pub suite: Arc<Suite>,
     pub transport: Transport,
     pub secrets: Secrets,
-    connection: Connection,
+    pub connection: Connection,
     credentials: Credentials,
     pacer: Option<Pacer>,
     started: Instant,
@@ -221,15 +224,19 @@ impl Client {
     /// The only way from the wire into a history, and so the point at which secrets are masked.
     pub fn exchange(
         &self,
-        purpose: Purpose,
+        mut purpose: Purpose,
         mut request: Request,
         mut sent: Sent,
         mut seen: Seen,
     ) -> Exchange {
         self.secrets.mask_request(&mut request);
         self.secrets.mask_outcome(&mut sent.outcome);
+        if let Outcome::Answered(answer) = &mut sent.outcome
+            && answer.body.len() > LONGEST_KEPT_BODY
+        {
+            answer.body = format!("{}…", &answer.body[..answer.body.floor_char_boundary(LONGEST_KEPT_BODY)]);
+        }
         seen.id.iter_mut().chain(&mut seen.expires).for_each(|text| self.secrets.mask(text));
-        let mut purpose = purpose;
         let sent_state = match &mut purpose {
             Purpose::Create(attempt) => Some(&mut attempt.sent),
             _ => None,

@@ -119,7 +119,7 @@ impl Client {
     }
 
     /// The second tenant's trouble stops only the cases that use it.
-    fn give_up(&self, tenant: Tenant, why: String, ends_run: bool) -> Stop {
+    pub fn give_up(&self, tenant: Tenant, why: String, ends_run: bool) -> Stop {
         if ends_run && tenant == Tenant::Own { self.halt(why) } else { Stop::Trouble(why) }
     }
 

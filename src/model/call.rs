@@ -28,6 +28,9 @@ pub struct Call {
     /// Sent after the settle time.
     #[serde(skip_serializing_if = "is_default")]
     pub late: bool,
+    /// Sent when the whole run had ended, and been cleaned up.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last: bool,
     /// A plain create, sent after a refusal to show whether the server still accepts any.
     #[serde(skip_serializing_if = "is_default")]
     pub control: bool,
@@ -155,7 +158,8 @@ impl Call {
             (self.tenant == Tenant::Other, "from the second tenant"),
             (self.header.is_some(), "with the header that must be ignored"),
             (self.new_connection, "on a new connection"),
-            (self.late, "after a wait"),
+            (self.late && !self.last, "after a wait"),
+            (self.last, "at the end of the run"),
             (self.control, "as a control"),
         ];
         key.into_iter().chain(body).chain(flags.iter().filter(|flag| flag.0).map(|flag| flag.1)).collect()

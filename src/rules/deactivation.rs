@@ -1,7 +1,7 @@
 //! A deactivation lasts, and repeating it changes nothing.
 
 use super::Step::{Create, Deactivate, Prepare, Read, ReadRelated, Settle};
-use super::{Rule, Script, Subject};
+use super::{Rule, Script, Subject, chosen};
 use crate::model::{Call, Profile, Topic};
 
 pub const REPEAT: Rule = Rule {
@@ -22,9 +22,14 @@ fn repeat(subject: &Subject) -> Option<Script> {
         return subject
             .script(&[Topic::Repeat, Topic::Deactivate], [Prepare(0), Deactivate(0), Deactivate(0)]);
     }
-    let before = [Prepare(0), Read(0), ReadRelated(0), Read(0)];
+    let before = chosen([
+        (true, Prepare(0)),
+        (true, Read(0)),
+        (subject.is_thorough(), ReadRelated(0)),
+        (true, Read(0)),
+    ]);
     let after = [Deactivate(0), Deactivate(0), Settle, Read(0), Deactivate(0), Settle, Read(0)];
-    subject.script(&[Topic::Repeat, Topic::Deactivate, Topic::Read], before.into_iter().chain(after))
+    subject.script(&[Topic::Repeat, Topic::Deactivate, Topic::Read], before.chain(after))
 }
 
 fn same_body(subject: &Subject) -> Option<Script> {

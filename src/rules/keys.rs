@@ -35,15 +35,13 @@ fn new(subject: &Subject) -> Option<Script> {
     }
     // Only a body that names other records is sure to be refusable; and an API that stores errors may replay them.
     let can_be_refused = !resource.needs.is_empty() && resource.status.changed.is_empty();
-    let extras = subject.can_afford_extras();
-    let any_text =
-        extras && resource.advisory.is_empty() && resource.key.as_ref().is_some_and(|key| !key.uuid);
+    let any_text = resource.advisory.is_empty() && resource.key.as_ref().is_some_and(|key| !key.uuid);
     let steps = chosen([
         (can_be_refused, Create(first.body(Body::Malformed))),
         (can_be_refused, Create(first.body(Body::Dangling))),
         (true, Create(first)),
         (true, Create(lookalike)),
-        (extras, Create(Call::to(2).key(Key::Transposed(0)))),
+        (subject.is_thorough(), Create(Call::to(2).key(Key::Transposed(0)))),
         // What follows is left open by the contract, and can give only notes.
         (any_text, Create(Call::to(3).key(Key::UpperCased(0)))),
         (any_text, Create(Call::to(4).key(Key::Padded(0)))),

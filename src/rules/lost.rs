@@ -14,6 +14,8 @@ fn plan(subject: &Subject) -> Option<Script> {
     subject.covers(Topic::Lost, Profile::Standard).then_some(())?;
     let [answer_lost, request_lost, at_work] = [0, 1, 2].map(Call::to);
     let (full, extras) = (!subject.is_brief(), subject.can_afford_extras());
+    // A handler that is cancelled on a hang-up is a trap of middleware, which is what compares payloads.
+    let lingers = subject.is_thorough() || !subject.resource.status.changed.is_empty();
     // A fresh input leaves the key as the only thing that can stop a second payout.
     let late_body = if subject.has_single_use_inputs() { Body::Renewed } else { Body::Same };
     let steps = chosen([
@@ -21,12 +23,12 @@ fn plan(subject: &Subject) -> Option<Script> {
         (true, Create(answer_lost)),
         (full, Cut { call: request_lost, at: CutPoint::MidBody, lingers: false }),
         (full, Create(request_lost)),
-        (extras, Cut { call: at_work, at: CutPoint::AfterLastByte, lingers: true }),
-        (extras, Create(at_work)),
+        (lingers, Cut { call: at_work, at: CutPoint::AfterLastByte, lingers: true }),
+        (lingers, Create(at_work)),
         (true, Settle),
         (true, Create(answer_lost.body(late_body))),
         (full, Create(request_lost)),
-        (extras && subject.is_thorough(), Create(at_work)),
+        (lingers, Create(at_work)),
         (extras, Read(0)),
     ]);
     subject.script(&[Topic::Lost, Topic::Effect], steps)

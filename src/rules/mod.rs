@@ -70,6 +70,8 @@ pub struct Script {
 pub enum Step {
     /// Sends a create, and retries it as a careful client would.
     Create(Call),
+    /// Sends a create once every case has ended and the run is cleaned up: the latest retry that a run can make.
+    CreateAtEnd(Call),
     /// Sends copies of a create that overlap. With `renewed`, the last has single-use inputs of its own.
     Burst {
         call: Call,
@@ -147,7 +149,10 @@ impl Subject<'_> {
 impl Step {
     pub fn call(&self) -> Option<&Call> {
         match self {
-            Self::Create(call) | Self::Burst { call, .. } | Self::Cut { call, .. } => Some(call),
+            Self::Create(call)
+            | Self::CreateAtEnd(call)
+            | Self::Burst { call, .. }
+            | Self::Cut { call, .. } => Some(call),
             _ => None,
         }
     }

@@ -2,7 +2,7 @@
 
 use super::Step::{Burst, DeactivateBurst, Prepare, Read, Settle};
 use super::{Race, Rule, Script, Subject};
-use crate::model::{Call, Profile, Topic};
+use crate::model::{Call, Key, Profile, Topic};
 
 pub const RACE: Rule = Rule {
     id: "race",
@@ -27,17 +27,27 @@ fn plan(subject: &Subject, staggered: bool) -> Option<Script> {
     (subject.profile >= least_profile).then_some(())?;
 
     // docs/performance.md has the detection curve behind these.
-    let (width, rounds) = match (subject.is_thorough(), is_main && !staggered) {
-        (true, _) => (6, 4),
-        (false, true) => (4, 2),
-        (false, false) => (3, 2),
+    let (width, rounds) = match subject.profile {
+        Profile::Thorough => (6, 4),
+        _ if is_main && !staggered => (4, 2),
+        _ if is_keyed => (3, 2),
+        _ => (2, 2),
     };
     let rounds = 0..subject.race_rounds.unwrap_or(rounds);
     let race =
         |round| Race { width: subject.race_width.unwrap_or(width), stagger: staggered.then_some(round) };
     // A lock on the input can hide a missing constraint on the key, so every other burst brings two inputs.
-    let renewed = |round: usize| subject.has_single_use_inputs() && round % 2 == 1;
-    let burst = |round| Burst { call: Call::to(round), race: race(round), renewed: renewed(round) };
+    let renewed = |round: usize| subject.has_single_use_inputs() && !staggered && round % 2 == 1;
+    // The second round's key is near the first's, which saves a record in the `new` rule.
+    let key = |round| {
+        if round == 1 && is_keyed && !staggered && !subject.is_smoke() {
+            Key::FirstDiffers(0)
+        } else {
+            Key::Fresh
+        }
+    };
+    let burst =
+        |round| Burst { call: Call::to(round).key(key(round)), race: race(round), renewed: renewed(round) };
 
     if is_keyed {
         subject.script(&[Topic::Concurrent, Topic::Effect], rounds.map(burst))

@@ -13,13 +13,13 @@ fn plan(subject: &Subject) -> Option<Script> {
     (subject.covers(Topic::Read, Profile::Standard) && !resource.promises(Topic::Repeat)).then_some(())?;
     (!subject.is_brief()).then_some(())?;
     let body = if subject.has_single_use_inputs() { Body::InputsRead } else { Body::Same };
-    // The waits put the reads in different seconds, for timestamps that have no fraction.
+    // A wait first puts every read in a later second than the create, for timestamps that have no fraction.
     let steps = chosen([
         (true, Create(Call::to(0).body(body))),
-        (true, Settle),
+        (subject.can_afford_extras(), Settle),
         (true, Read(0)),
         (true, ReadRelated(0)),
-        (resource.money.is_some() || subject.is_thorough(), ReadRelated(0)),
+        (subject.is_thorough(), ReadRelated(0)),
         (true, Settle),
         (true, Read(0)),
     ]);

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Step::{Create, Expire, Read, Settle};
+use super::Step::{Create, CreateAtEnd, Expire, Read, Settle};
 use super::{Rule, Script, Subject, chosen};
-use crate::model::{Body, Call, Key, Profile, Topic};
+use crate::model::{Body, Call, Profile, Topic};
 
 /// Inputs that expire this soon are worth waiting for in any run.
 const SHORT_WAIT: Duration = Duration::from_secs(5);
@@ -17,7 +17,7 @@ pub const REPLAY: Rule =
 
 pub const VARIED: Rule = Rule {
     id: "replay-varied",
-    about: "Repeat a create on new connections, reformatted, with other values and parties, and again later.",
+    about: "Repeat a create on new connections, reformatted, with other values and parties, later, and at the end of the run.",
     plan: varied,
 };
 
@@ -53,21 +53,15 @@ fn varied(subject: &Subject) -> Option<Script> {
         (has_parties, Create(first.body(Body::OtherParties))),
         (resource.status.changed.is_empty(), Create(first.body(Body::Malformed))),
         // Pushes the first key out of a store that remembers only the latest.
-        (
-            true,
-            Create(Call::to(1).key(if resource.advisory.is_empty() {
-                Key::FirstDiffers(0)
-            } else {
-                Key::Fresh
-            })),
-        ),
+        (subject.can_afford_extras(), Create(Call::to(1))),
         (true, Settle),
         (subject.has_single_use_inputs(), Expire { record: 0, patience: SHORT_WAIT }),
         (subject.can_afford_extras(), Read(0)),
         (true, Create(again)),
-        (true, Create(again)),
+        (subject.is_thorough(), Create(again)),
         (true, Settle),
         (true, Read(0)),
+        (true, CreateAtEnd(first)),
     ]);
     subject.script(&[Topic::Replay, Topic::Effect], steps)
 }

@@ -81,6 +81,12 @@ impl<'a> Play<'a> {
         .await
     }
 
+    /// The resource whose route the call goes to.
+    pub fn route_of(&self, call: &Call) -> &'a Resource {
+        let sibling = self.resource.shares_keys_with.as_ref().filter(|_| call.body == Body::SiblingRoute);
+        sibling.map_or(self.resource, |sibling| &self.session.client.suite.resources[sibling])
+    }
+
     pub async fn draft(&mut self, call: Call) -> Result<Draft<'a>, Stop> {
         let (session, suite) = (self.session, &self.session.client.suite);
         if !self.records.contains_key(&call.record) {
@@ -98,8 +104,7 @@ impl<'a> Play<'a> {
             | Body::SiblingRoute => first.clone(),
             _ => Box::pin(self.varied_scope(&call, first.clone())).await?,
         };
-        let sibling = self.resource.shares_keys_with.as_ref().filter(|_| call.body == Body::SiblingRoute);
-        let resource = sibling.map_or(self.resource, |sibling| &suite.resources[sibling]);
+        let resource = self.route_of(&call);
 
         let mut body = if call.body == Body::Malformed {
             Value::Object(Default::default())

@@ -11,7 +11,7 @@ use crate::rules::Race;
 /// Bursts that were no race are redone this often in one case. Throttling spoils them, and passes.
 const MOST_REDONE: usize = 8;
 
-/// A simultaneous burst this loose was interrupted on our side. It still counts, but the first is redone.
+/// A simultaneous burst this loose was interrupted on our side. It counts, but is redone while the run has bursts to spare.
 const LOOSE_US: u64 = 1000;
 
 /// About one round trip to a store, which is how long the stages of a quick handler last.
@@ -56,8 +56,10 @@ impl Play<'_> {
         let burst = &mut released.burst;
         burst.counts &= answered >= 2 && replies.iter().any(Reply::succeeded);
         let is_weak = answered < replies.len() || (!burst.staggered && burst.spread_us > LOOSE_US);
+        let spare = &self.session.spare_bursts;
         let is_redone =
-            if burst.counts { is_weak && self.bursts_redone == 0 } else { self.bursts_redone < MOST_REDONE };
+            if burst.counts { is_weak && spare.get() > 0 } else { self.bursts_redone < MOST_REDONE };
+        spare.set(spare.get() - usize::from(is_redone && burst.counts));
         self.bursts_redone += usize::from(is_redone);
         self.history.bursts.push(released.burst);
         observed.map(|()| (replies, is_redone))

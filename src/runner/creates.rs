@@ -6,11 +6,14 @@ use super::bodies::Draft;
 use super::play::Play;
 use super::session::Reply;
 use crate::client::{Errand, Stop};
-use crate::model::{Body, Call, CutPoint, Key, Outcome, Purpose, Tenant};
+use crate::model::{Body, Call, CutPoint, Key, Outcome, Purpose};
 use crate::rules::Race;
 
 /// The first pause before asking again about a request that is still running. Each one after is three times as long.
 const IN_FLIGHT_PAUSE: Duration = Duration::from_millis(100);
+
+/// A real caller needs a moment to notice a lost connection. A retry that overtook the cut request would test nothing.
+const RECONNECT_PAUSE: Duration = Duration::from_millis(25);
 
 impl Play<'_> {
     /// Sends the call until it has an answer that stands. If that leaves the record unmade, finds out whose fault it is.
@@ -72,6 +75,12 @@ impl Play<'_> {
         sent
     }
 
+    pub async fn save_for_the_end(&mut self, call: Call) -> Result<(), Stop> {
+        let Draft { request, attempt, .. } = self.draft(Call { late: true, last: true, ..call }).await?;
+        self.last_word = Some((Errand::new(call.tenant, request), attempt));
+        Ok(())
+    }
+
     /// Keeps the books on a create that has ended.
     fn take_in(&mut self, call: &Call, amount: Option<rust_decimal::Decimal>, id: Option<&str>) {
         self.wrote(call.record);
@@ -79,12 +88,17 @@ impl Play<'_> {
         else {
             return;
         };
+        let resource = self.route_of(call);
         let slot = self.records.get_mut(&call.record).expect("the record was drafted");
         if slot.id.is_some() {
             self.session.correct_spent(amount.unwrap_or_default());
+            // More of the same would only cost more. Where the contract allows it, the case goes on.
+            let is_open = call.body == Body::SiblingRoute
+                || !self.resource.status.changed.is_empty() && call.body.changes_values();
+            self.is_over |= !is_open;
         }
         slot.id.get_or_insert_with(|| id.to_owned());
-        let list = || self.session.created(self.resource, call.tenant, &slot.scope, id);
+        let list = || self.session.created(resource, call.tenant, &slot.scope, id);
         self.ids.entry(id.to_owned()).or_insert_with(list);
     }
 
@@ -100,7 +114,11 @@ impl Play<'_> {
             .is_some_and(|life| slot.began.elapsed() + Duration::from_secs(1) > life.mul_f32(0.9));
         // A lost request without a key may have spent its inputs on a record that we cannot ask for.
         let is_spent = call.key == Key::Absent && slot.is_contended;
-        let is_unready = reply.status == 403 && self.insist_on_readiness(call.tenant, &slot.scope).await?;
+        let is_unready = reply.status == 403
+            && self
+                .session
+                .look_into_403(&mut self.history.exchanges, self.resource, call.tenant, &slot.scope)
+                .await?;
         if is_lookalike {
             call.body = Body::Same;
         }
@@ -111,27 +129,13 @@ impl Play<'_> {
         Ok(is_lookalike || is_stale || is_spent || is_unready)
     }
 
-    /// Polls the needs whose readiness may have been taken on trust. Says whether there were any.
-    async fn insist_on_readiness(
-        &mut self,
-        tenant: Tenant,
-        scope: &crate::suite::Scope,
-    ) -> Result<bool, Stop> {
-        let (session, mut any) = (self.session, false);
-        for needed in session.client.suite.needs(self.resource).filter(|needed| needed.ready.is_some()) {
-            let Some(record) = scope.record(&needed.name) else { continue };
-            session.await_ready(&mut self.history.exchanges, needed, tenant, scope, record, true).await?;
-            any = true;
-        }
-        Ok(any)
-    }
-
     /// Ends the case. A refusal is the server's fault only if a plain create still succeeds, so one is sent.
     async fn give_up(&mut self, call: Call, reply: &Reply) -> Result<(), Stop> {
-        let why = match reply.succeeded() {
-            true if reply.json.is_null() => self.session.explain(call.tenant, &self.history.exchanges),
-            true => format!("the answer to a create has no id at {}", self.resource.id.describe()),
-            false => self.session.explain(call.tenant, &self.history.exchanges),
+        let why = match self.history.creates().last() {
+            Some((_, last, _)) if reply.json.is_null() => {
+                self.session.client.explain(call.tenant, &last.request, &last.outcome)
+            }
+            _ => format!("the answer to a create has no id at {}", self.resource.id.describe()),
         };
         if self.resource.optional && matches!(reply.status, 404 | 405 | 410) && self.ids.is_empty() {
             return Err(Stop::Skip("the server does not have this optional route".to_owned()));
@@ -171,7 +175,7 @@ impl Play<'_> {
             self.slot(call.record).is_contended = true;
             self.wrote(call.record);
             if was_cut {
-                return Ok(());
+                return client.sleep(RECONNECT_PAUSE).await;
             }
         }
         self.create(call).await?;
@@ -209,7 +213,7 @@ impl Play<'_> {
             // Finds out how the record ended, if nobody was told, or somebody was told to ask again.
             let was_told_to_wait =
                 replies.iter().any(|reply| self.resource.status.is_in_flight(reply.status));
-            if was_told_to_wait || replies.iter().all(|reply| reply.id.is_none()) {
+            if !self.is_over && (was_told_to_wait || replies.iter().all(|reply| reply.id.is_none())) {
                 self.create(call).await?;
             }
             if !is_redone || self.is_over {

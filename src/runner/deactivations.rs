@@ -2,6 +2,7 @@
 
 use super::fixtures::Party;
 use super::play::Play;
+use super::readiness::Awaited;
 use crate::client::{Errand, Stop};
 use crate::model::{Attempt, Call, Purpose, Request, Tenant};
 use crate::rules::Race;
@@ -28,7 +29,13 @@ impl Play<'_> {
                 ));
             }
             // Becoming ready changes a record, so it must be over first. One that never gets there can still be deactivated.
-            let _ = session.await_ready(log, resource, Tenant::Own, &scope, &made, false).await;
+            let _ = session
+                .await_ready(
+                    log,
+                    Awaited { resource, tenant: Tenant::Own, scope: &scope, record: &made },
+                    false,
+                )
+                .await;
             self.ids.insert(made.id.clone(), index);
             (scope, made.id.clone())
         };

@@ -161,9 +161,7 @@ impl Doctor<'_> {
             return Ok(Ok("the suite names no total".to_owned()));
         };
         let mut log = Vec::new();
-        let errand =
-            Errand::new(Tenant::Own, self.session.client.request(Tenant::Own, "GET", &total.path, scope, 0)?);
-        let reply = self.session.send(&mut log, Purpose::Witness, None, errand).await?;
+        let reply = self.session.get(&mut log, Purpose::Witness, Tenant::Own, &total.path, scope).await?;
         if total.at.first(&reply.json, decimal).is_none() {
             let said = log.last().map(|last| last.outcome.summary()).unwrap_or_default();
             return Ok(Err(format!(

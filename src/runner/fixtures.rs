@@ -1,21 +1,19 @@
 //! The set-up chain: makes the records that a case needs, once for all the cases that can share them.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all};
 use tokio::sync::OnceCell;
 
+use super::readiness::Awaited;
 use super::session::{Reply, Session};
 use crate::client::{Errand, Stop};
 use crate::model::{Exchange, Purpose, Tenant};
-use crate::suite::{Fake, Ready, Record, Resource, Scope, Suite, new_uuid, seed_of, text};
-
-const FIRST_POLL_PAUSE: Duration = Duration::from_millis(250);
+use crate::suite::{Fake, Record, Resource, Scope, Suite, new_uuid, seed_of};
 
 /// Whose records a case uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,7 +41,11 @@ type Once<T> = Rc<OnceCell<T>>;
 pub struct Fixtures {
     made: RefCell<HashMap<Role, Once<Made>>>,
     /// For each resource, whether its first record was ready at the first look. If so, the rest are not polled.
-    is_prompt: RefCell<HashMap<Arc<str>, Once<bool>>>,
+    pub is_prompt: RefCell<HashMap<Arc<str>, Once<bool>>>,
+    /// For each tenant that met a 403, whether its credentials are to blame.
+    pub credentials: RefCell<HashMap<Tenant, Once<Result<(), Stop>>>>,
+    /// The ids of the single-use inputs handed out so far.
+    inputs: RefCell<HashSet<String>>,
 }
 
 impl Party {
@@ -115,7 +117,8 @@ impl Session {
                 let fake = self.faker.fake(seed_of(self.options.seed, &needed.name), 0);
                 let scope = self.with_inputs(&mut exchanges, needed, tenant, scope, fake).await?;
                 let (record, _) = self.make(&mut exchanges, set_up(needed), needed, tenant, &scope).await?;
-                self.await_ready(&mut exchanges, needed, tenant, &scope, &record, false).await?;
+                let awaited = Awaited { resource: needed, tenant, scope: &scope, record: &record };
+                self.await_ready(&mut exchanges, awaited, false).await?;
                 Ok(record)
             };
             Made { record: record.await, exchanges }
@@ -135,6 +138,10 @@ impl Session {
         let mut scope = scope.with_fake(fake);
         for input in self.client.suite.needs(subject).filter(|needed| needed.single_use) {
             let (record, _) = self.make(log, set_up(input), input, tenant, &scope).await?;
+            // A create refused for a shared input would be blamed on its key.
+            if !self.fixtures.inputs.borrow_mut().insert(record.id.clone()) {
+                return Err(self.unusable(input, tenant, "the server gave the same one twice"));
+            }
             scope.set(&input.name, record);
         }
         Ok(scope)
@@ -153,8 +160,12 @@ impl Session {
         let fields =
             resource.write(&mut request, resource.body.json(scope)?, Some(&new_uuid().to_string()), false);
         resource.amount(scope).map_or(Ok(()), |amount| self.spend(amount))?;
-        let errand = Errand { must_exist: true, ..Errand::new(tenant, request) };
-        let Reply { id, json, .. } = self.send(log, purpose, Some(resource), errand).await?;
+        let errand = || Errand { must_exist: true, ..Errand::new(tenant, request.clone()) };
+        let mut reply = self.send(log, purpose.clone(), Some(resource), errand()).await?;
+        if reply.status == 403 && Box::pin(self.look_into_403(log, resource, tenant, scope)).await? {
+            reply = self.send(log, purpose, Some(resource), errand()).await?;
+        }
+        let Reply { id, json, .. } = reply;
         let Some(id) = id else {
             let why = match log.last().filter(|last| !last.succeeded()) {
                 // Not the route, which holds an id, so that all who share the cause share the words.
@@ -167,7 +178,7 @@ impl Session {
         Ok((Arc::new(Record { id, fields, answer: resource.unwrap(&json).clone() }), index))
     }
 
-    fn unusable(&self, resource: &Resource, tenant: Tenant, why: &str) -> Stop {
+    pub fn unusable(&self, resource: &Resource, tenant: Tenant, why: &str) -> Stop {
         let (suite, kind) = (&self.client.suite, resource.name.replace('_', " "));
         let vars = suite.vars_to_give(tenant, resource);
         Stop::Trouble(match (&resource.given, suite.given(tenant, resource)) {
@@ -213,89 +224,8 @@ impl Session {
         let fields = fields.unwrap_or_default();
         let record = Arc::new(Record { id: id.to_owned(), answer: fields.clone(), fields });
         if !is_disposable {
-            self.await_ready(log, resource, tenant, scope, &record, true).await?;
+            self.await_ready(log, Awaited { resource, tenant, scope, record: &record }, true).await?;
         }
         Ok(record)
-    }
-
-    /// Waits until the record can be used. Unless `insists`, a server that has proved prompt is not asked again.
-    pub async fn await_ready(
-        &self,
-        log: &mut Vec<Exchange>,
-        resource: &Resource,
-        tenant: Tenant,
-        scope: &Scope,
-        record: &Record,
-        insists: bool,
-    ) -> Result<(), Stop> {
-        let Some(ready) = &resource.ready else { return Ok(()) };
-        if ready.path.is_none()
-            && self.is_ready(ready, &record.answer).map_err(|why| self.unusable(resource, tenant, &why))?
-        {
-            return Ok(());
-        }
-        let scope = scope.with_id(&record.id);
-        let once = self.fixtures.is_prompt.borrow_mut().entry(resource.name.clone()).or_default().clone();
-        let mut own_poll = None;
-        let is_prompt = once.get_or_init(async || {
-            let polls = own_poll.insert(self.poll(log, resource, ready, tenant, &scope).await);
-            // Under a pace, even the first look comes too late to tell.
-            *polls == Ok(1) && ready.path.is_some() && !self.client.is_paced()
-        });
-        match (*is_prompt.await, own_poll) {
-            (_, Some(polls)) => polls.map(drop),
-            (true, None) if !insists => Ok(()),
-            (_, None) => self.poll(log, resource, ready, tenant, &scope).await.map(drop),
-        }
-    }
-
-    /// Returns how many looks it took.
-    async fn poll(
-        &self,
-        log: &mut Vec<Exchange>,
-        resource: &Resource,
-        ready: &Ready,
-        tenant: Tenant,
-        scope: &Scope,
-    ) -> Result<u32, Stop> {
-        let (began, mut looks) = (Instant::now(), 0);
-        loop {
-            let reply = match &ready.path {
-                Some(path) => Some(
-                    self.send(
-                        log,
-                        set_up(resource),
-                        None,
-                        Errand::new(tenant, self.client.request(tenant, "GET", path, scope, 0)?),
-                    )
-                    .await?,
-                ),
-                None => self.read(log, set_up(resource), resource, tenant, scope).await?,
-            };
-            looks += 1;
-            let json = reply.map(|reply| resource.unwrap(&reply.json).clone()).unwrap_or_default();
-            if self.is_ready(ready, &json).map_err(|why| self.unusable(resource, tenant, &why))? {
-                return Ok(looks);
-            }
-            let is_given = self.client.suite.given(tenant, resource).is_some();
-            match ready.at.first(&json, text) {
-                Some(state) if is_given || began.elapsed() > self.patience() => {
-                    let why = format!("it is {}, not {}", self.client.secrets.masked(state), ready.is[0]);
-                    return Err(self.unusable(resource, tenant, &why));
-                }
-                None if is_given && json.is_null() && log.iter().all(|exchange| !exchange.succeeded()) => {
-                    return Err(self.unusable(resource, tenant, &self.explain(tenant, log)));
-                }
-                // A server that does not say, even once its reads have caught up, is left to show it in use.
-                None if is_given || began.elapsed() > self.options.settle => return Ok(looks),
-                _ => self.client.sleep(FIRST_POLL_PAUSE * 2_u32.pow(looks - 1)).await?,
-            }
-        }
-    }
-
-    fn is_ready(&self, ready: &Ready, json: &serde_json::Value) -> Result<bool, String> {
-        let Some(state) = ready.at.first(json, text) else { return Ok(false) };
-        let is_among = |values: &[String]| values.iter().any(|value| value.eq_ignore_ascii_case(&state));
-        if is_among(&ready.never) { Err(format!("it is {state}")) } else { Ok(is_among(&ready.is)) }
     }
 }

@@ -158,11 +158,15 @@ impl Play<'_> {
             .any(|(_, _, attempt)| attempt.key.as_ref().is_some_and(|key| text.contains(key.trim())))
     }
 
-    /// Whether the row agrees with a body that we sent on every plain field that both have, the owner's aside.
+    /// Whether the row agrees with a body that we sent on every plain field that both have, but for the ids that other callers use too.
     fn resembles_ours(&self, row: &Value, owner: Option<&String>) -> bool {
+        let suite = &self.session.client.suite;
+        let given: Vec<_> =
+            suite.needs(self.resource).filter_map(|needed| suite.given(Tenant::Own, needed)).collect();
         self.bodies.iter().filter_map(Value::as_object).any(|body| {
             let plain = body.iter().filter_map(|(name, sent)| Some((text(sent)?, text(row.get(name)?)?)));
-            let shared: Vec<_> = plain.filter(|(sent, _)| Some(sent) != owner).collect();
+            let shared: Vec<_> =
+                plain.filter(|(sent, _)| Some(sent) != owner && !given.contains(&sent.as_str())).collect();
             // With no owner and nothing to go by, the user has given us this list as ours to count.
             shared.iter().all(|(sent, listed)| sent == listed) && (!shared.is_empty() || owner.is_none())
         })

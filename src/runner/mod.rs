@@ -9,8 +9,10 @@ mod doctor;
 mod fixtures;
 mod keys;
 mod listing;
+mod outcomes;
 mod plan;
 mod play;
+mod readiness;
 mod reads;
 mod session;
 mod shrink;
@@ -21,22 +23,14 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::StreamExt;
 use rust_decimal::Decimal;
 
 use crate::client::{Client, Target};
-use crate::model::{CaseReport, FORMAT, History, Judgement, Profile, Report, Run, Shard, Verdict};
-use crate::rules::judge;
+use crate::model::{CaseReport, FORMAT, Profile, Report, Run, Shard};
 use crate::suite::Suite;
 pub use doctor::{Checkup, examine};
 pub use plan::{Case, Cost, Plan, Selection};
 use session::Session;
-
-/// Enough for every case of a built-in suite to overlap its waits with the others'.
-const UNPACED_CONCURRENCY: usize = 64;
-
-/// Under a pace, more cases at once only stretch each one, until its quotes expire.
-const PACED_CONCURRENCY: usize = 6;
 
 /// What to run, and how.
 #[derive(Clone, Debug)]
@@ -115,15 +109,7 @@ impl Runner {
     pub async fn run(self, interrupt: impl Future<Output = ()>, watch: impl Fn(Event)) -> Report {
         let (session, started, clock) = (&self.session, jiff::Timestamp::now(), Instant::now());
         let client = &session.client;
-        let work = async {
-            let cases = self.run_cases(&watch).await;
-            // Trouble in cleaning up says nothing about the cases.
-            let halted = client.halt_reason().cloned().or(session.overspent());
-            if session.options.cleanup {
-                cleanup::clean_up(session).await;
-            }
-            (cases, halted)
-        };
+        let work = outcomes::run_cases(session, &self.plan, &watch);
         let (mut work, mut interrupt, mut ticks) =
             (pin!(work), pin!(interrupt), tokio::time::interval(Duration::from_millis(200)));
         let (cases, halted) = loop {
@@ -157,60 +143,5 @@ impl Runner {
             ..Run::default()
         };
         Report { format: FORMAT, run, clauses: suite.clauses.clone(), cases, created: session.take_created() }
-    }
-
-    async fn run_cases(&self, watch: &impl Fn(Event)) -> Vec<CaseReport> {
-        let (session, cases) = (&self.session, &self.plan.cases);
-        let options = &session.options;
-        let by_default = if self.plan.pace.is_some() { PACED_CONCURRENCY } else { UNPACED_CONCURRENCY };
-        let repeats = |case: &Case| if case.skip.is_some() { 1 } else { options.repeat.get() };
-        let jobs = cases
-            .iter()
-            .enumerate()
-            .flat_map(|(index, case)| (0..repeats(case)).map(move |turn| (index, turn)));
-        // After a halt every case still gets its verdict, but none is repeated.
-        let jobs = jobs.filter(|(_, turn)| *turn == 0 || session.client.halt_reason().is_none());
-        let runs = futures::stream::iter(jobs).map(|(index, turn)| async move {
-            let began = Instant::now();
-            (index, Box::pin(self.run_once(&cases[index], turn)).await, began.elapsed())
-        });
-        let mut runs = pin!(runs.buffer_unordered(options.concurrency.map_or(by_default, NonZeroUsize::get)));
-
-        // Only the weightiest run of each case is kept, so that memory does not grow with `--repeat`.
-        let mut reports: Vec<Option<(CaseReport, Duration)>> = vec![None; cases.len()];
-        while let Some((index, (judgement, history), took)) = runs.next().await {
-            let is_failure = judgement.verdict == Verdict::Fail;
-            let weight = |judgement: &Judgement| (judgement.verdict, !judgement.notes.is_empty());
-            let (report, total) = match &mut reports[index] {
-                Some(kept) if weight(&judgement) <= weight(&kept.0.judgement) => kept,
-                Some(kept) => {
-                    (kept.0.judgement, kept.0.history) = (judgement, history);
-                    kept
-                }
-                empty => empty.insert((
-                    cases[index].report(&session.client, options, judgement, history),
-                    Duration::ZERO,
-                )),
-            };
-            *total += took;
-            report.duration_ms = total.as_millis() as u64;
-            report.runs += 1;
-            report.failed_runs += u64::from(is_failure);
-            if report.runs == repeats(&cases[index]) {
-                watch(Event::Finished(report));
-            }
-        }
-        let mut reports: Vec<_> = reports.into_iter().flatten().zip(cases).collect();
-        reports.sort_by_key(|(_, case)| case.position);
-        reports.into_iter().map(|((report, _), _)| report).collect()
-    }
-
-    async fn run_once(&self, case: &Case, turn: u64) -> (Judgement, History) {
-        let mut history = play::play(&self.session, case, &case.script.steps, turn).await;
-        let mut judgement = judge(&case.terms, &history);
-        if case.script.is_generated && judgement.verdict == Verdict::Fail {
-            (judgement, history) = shrink::shrink(&self.session, case, judgement, history).await;
-        }
-        (if self.session.options.strict { judgement.strict() } else { judgement }, history)
     }
 }

@@ -9,15 +9,14 @@ use rust_decimal::Decimal;
 
 use super::Options;
 use super::fixtures::Party;
-use crate::client::Client;
-use crate::model::{Body, Call, CaseReport, History, Judgement, Key, Tenant, Terms, Topic};
+use crate::model::{Body, Call, Key, Tenant, Terms, Topic};
 use crate::rules::{RULES, Rule, Script, Step, Subject};
 use crate::suite::document::suggestion;
 use crate::suite::{Resource, Suite, seed_of};
 
 /// Cases that count side effects at the same time need an owner each, at three requests apiece.
 /// Unpaced, this many keep the waits of a default run to about four seconds; under a pace the waits are hidden anyway.
-const UNPACED_OWNERS: usize = 5;
+const UNPACED_OWNERS: usize = 6;
 const PACED_OWNERS: usize = 2;
 
 /// Selects cases by name, as libtest does.
@@ -50,6 +49,8 @@ pub struct Case {
     pub skip: Option<String>,
     /// One run of it, without shared set-up.
     pub cost: Cost,
+    /// How often it runs.
+    pub runs: u64,
     pub(super) seed: u64,
 }
 
@@ -126,10 +127,8 @@ impl Plan {
         let mut cost =
             Cost { requests: shared_requests(suite, &cases, options, owners), money: Decimal::ZERO };
         for case in &cases {
-            cost.requests =
-                cost.requests.saturating_add(case.cost.requests.saturating_mul(options.repeat.get()));
-            cost.money =
-                cost.money.saturating_add(case.cost.money.saturating_mul(options.repeat.get().into()));
+            cost.requests = cost.requests.saturating_add(case.cost.requests.saturating_mul(case.runs));
+            cost.money = cost.money.saturating_add(case.cost.money.saturating_mul(case.runs.into()));
         }
         Ok(Self { cases, cost, pace, owners })
     }
@@ -153,6 +152,9 @@ fn generate(suite: &Suite, options: &Options) -> Vec<Case> {
             } else {
                 cost_of(suite, resource, &script, options.cleanup)
             };
+            // Two runs at once on the one disposable record would each see the other's deactivation.
+            let is_once = skip.is_some() || (suite.disposable(resource).is_some() && rule.id == "repeat");
+            let runs = if is_once { 1 } else { options.repeat.get() };
             let terms = resource.terms(script.checks.clone());
             cases.push(Case {
                 name,
@@ -163,6 +165,7 @@ fn generate(suite: &Suite, options: &Options) -> Vec<Case> {
                 terms,
                 skip,
                 cost,
+                runs,
                 seed,
             });
         }
@@ -201,14 +204,9 @@ pub(super) fn takes_inputs(call: &Call, is_first: bool) -> bool {
     call.body.changes_values() || (is_first && !matches!(call.body, Body::SpentBy(_)))
 }
 
-/// Whether the script sends any key twice, which is what can leave a second row.
-pub(super) fn has_duplicates(steps: &[Step]) -> bool {
-    let mut records = HashSet::new();
-    steps.iter().any(|step| {
-        let is_repeat =
-            step.call().is_some_and(|call| !call.body.is_invalid() && !records.insert(call.record));
-        is_repeat || matches!(step, Step::Burst { .. })
-    })
+/// Whether the case counts rows as well as money. A second row comes of a retry, which these topics are about.
+pub(super) fn counts_rows(checks: &[Topic]) -> bool {
+    matches!(checks.first(), Some(Topic::Replay | Topic::Concurrent | Topic::Lost))
 }
 
 fn cost_of(suite: &Suite, resource: &Resource, script: &Script, cleanup: bool) -> Cost {
@@ -217,7 +215,7 @@ fn cost_of(suite: &Suite, resource: &Resource, script: &Script, cleanup: bool) -
         (0, HashSet::new(), HashSet::new(), HashSet::new());
     for step in &script.steps {
         requests += match *step {
-            Step::Create(_) | Step::Cut { .. } => 1,
+            Step::Create(_) | Step::CreateAtEnd(_) | Step::Cut { .. } => 1,
             Step::Prepare(record) => usize::from(made.insert(record)),
             Step::Burst { race, renewed, .. } => race.width + usize::from(renewed) * inputs,
             Step::Deactivate(record) | Step::DeactivateBurst(record, _) => {
@@ -238,8 +236,9 @@ fn cost_of(suite: &Suite, resource: &Resource, script: &Script, cleanup: bool) -
         }
     }
     if script.checks.contains(&Topic::Effect) {
-        let lists = resource.witness.list.is_some() && has_duplicates(&script.steps);
-        requests += usize::from(resource.witness.total.is_some()) + usize::from(lists);
+        let witness = &resource.witness;
+        let lists = witness.list.is_some() && (witness.total.is_none() || counts_rows(&script.checks));
+        requests += usize::from(witness.total.is_some()) + usize::from(lists);
     }
     if cleanup && resource.undo().is_some() {
         requests += made.len() - deactivated.len().min(made.len());
@@ -291,31 +290,5 @@ fn shared_requests(suite: &Suite, cases: &[Case], options: &Options, owners: usi
 impl Case {
     pub fn clauses(&self) -> Vec<String> {
         self.terms.checks.iter().filter_map(|topic| self.terms.clauses.get(topic)).cloned().collect()
-    }
-
-    pub(super) fn report(
-        &self,
-        client: &Client,
-        options: &Options,
-        judgement: Judgement,
-        history: History,
-    ) -> CaseReport {
-        CaseReport {
-            name: self.name.clone(),
-            judgement,
-            resource: self.resource.to_string(),
-            rule: self.rule.id.to_owned(),
-            about: self.rule.about.to_owned(),
-            clauses: self.clauses(),
-            duration_ms: 0,
-            runs: 0,
-            failed_runs: 0,
-            rerun: client
-                .secrets
-                .masked(format!("{} --seed {} --exact {}", options.rerun, options.seed, self.name)),
-            terms: self.terms.clone(),
-            history,
-            baseline: None,
-        }
     }
 }

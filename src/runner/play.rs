@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::fixtures::Party;
 use super::keys::Keys;
-use super::plan::{Case, has_duplicates};
+use super::plan::{Case, counts_rows};
 use super::session::Session;
-use crate::client::Stop;
-use crate::model::{Call, History, Tenant, Topic};
+use crate::client::{Errand, Stop};
+use crate::model::{Attempt, Call, History, Tenant, Topic};
 use crate::rules::{Step, is_whole_second};
 use crate::suite::{Fake, Resource, Scope};
 
@@ -29,7 +29,7 @@ pub struct Play<'a> {
     pub ids: HashMap<String, usize>,
     pub last_write: Instant,
     pub has_waited: bool,
-    /// Set when a record could not be made: what follows would show nothing more.
+    /// Set when a record could not be made, or was made twice: what follows would show nothing more.
     pub is_over: bool,
     pub bursts_redone: usize,
     pub is_generated: bool,
@@ -37,6 +37,7 @@ pub struct Play<'a> {
     pub counts_effects: bool,
     /// The bodies sent, by which a listed row can be known for ours. Kept only while effects are counted.
     pub bodies: Vec<serde_json::Value>,
+    pub last_word: Option<(Errand, Attempt)>,
     seed: u64,
     fakes: HashMap<usize, Fake>,
     next_record: usize,
@@ -57,9 +58,18 @@ pub struct Slot {
     pub is_contended: bool,
 }
 
-pub async fn play(session: &Session, case: &Case, steps: &[Step], turn: u64) -> History {
+pub struct Played {
+    pub history: History,
+    /// A create to send when the whole run has ended.
+    pub last_word: Option<(Errand, Attempt)>,
+}
+
+pub async fn play(session: &Session, case: &Case, steps: &[Step], turn: u64) -> Played {
     if let Some(why) = &case.skip {
-        return History { skipped: Some(why.clone()), ..History::default() };
+        return Played {
+            history: History { skipped: Some(why.clone()), ..History::default() },
+            last_word: None,
+        };
     }
     let mut play = Play {
         session,
@@ -78,6 +88,7 @@ pub async fn play(session: &Session, case: &Case, steps: &[Step], turn: u64) -> 
         has_other_tenant: steps.iter().filter_map(Step::call).any(|call| call.tenant == Tenant::Other),
         counts_effects: false,
         bodies: Vec::new(),
+        last_word: None,
         seed: case.seed.wrapping_add(turn.wrapping_mul(101)),
         fakes: HashMap::new(),
         next_record: steps.iter().filter_map(Step::record).max().map_or(0, |last| last + 1),
@@ -88,7 +99,7 @@ pub async fn play(session: &Session, case: &Case, steps: &[Step], turn: u64) -> 
         Err(Stop::Trouble(why)) => play.history.stopped = Some(session.client.secrets.masked(why)),
         Err(Stop::Skip(why)) => play.history.skipped = Some(session.client.secrets.masked(why)),
     }
-    play.history
+    Played { last_word: play.last_word.filter(|_| play.history.stopped.is_none()), history: play.history }
 }
 
 impl Play<'_> {
@@ -110,7 +121,7 @@ impl Play<'_> {
             }
         }
         match lease {
-            Some(lease) => Box::pin(self.close_books(lease, has_duplicates(steps))).await,
+            Some(lease) => Box::pin(self.close_books(lease, counts_rows(checks))).await,
             None => Ok(()),
         }
     }
@@ -119,6 +130,7 @@ impl Play<'_> {
     async fn step(&mut self, step: Step, checks: &[Topic]) -> Result<(), Stop> {
         match step {
             Step::Create(call) => self.create(call).await,
+            Step::CreateAtEnd(call) => Box::pin(self.save_for_the_end(call)).await,
             Step::Burst { call, race, renewed } => Box::pin(self.create_burst(call, race, renewed)).await,
             Step::Cut { call, at, lingers } => Box::pin(self.cut(call, at, lingers)).await,
             Step::Prepare(record) => {

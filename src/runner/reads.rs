@@ -49,10 +49,19 @@ impl Play<'_> {
 
     /// `is_the_point` if the case has nothing to show without it.
     pub async fn read(&mut self, record: usize, is_the_point: bool) -> Result<(), Stop> {
-        let Some((tenant, scope, settled)) = self.address(record) else { return Ok(()) };
-        let purpose = Purpose::Read { record, route: 0, settled };
-        let reply =
-            self.session.read(&mut self.history.exchanges, purpose, self.resource, tenant, &scope).await?;
+        let reply = loop {
+            let Some((tenant, scope, settled)) = self.address(record) else { return Ok(()) };
+            let purpose = Purpose::Read { record, route: 0, settled };
+            let reply = self
+                .session
+                .read(&mut self.history.exchanges, purpose, self.resource, tenant, &scope)
+                .await?;
+            if settled || self.is_generated || reply.as_ref().is_some_and(|reply| reply.status != 404) {
+                break reply;
+            }
+            // The read may only be trailing the write.
+            self.session.client.sleep(self.settle_time()).await?;
+        };
         if reply.is_none() && is_the_point {
             return Err(Stop::Skip(
                 "the server has none of the suite's routes for reading this record".to_owned(),
@@ -64,10 +73,8 @@ impl Play<'_> {
     pub async fn read_related(&mut self, record: usize) -> Result<(), Stop> {
         let Some((tenant, scope, settled)) = self.address(record) else { return Ok(()) };
         for (route, path) in (1..).zip(&self.resource.related_reads) {
-            let errand = Errand::new(tenant, self.session.client.request(tenant, "GET", path, &scope, 0)?);
-            self.session
-                .send(&mut self.history.exchanges, Purpose::Read { record, route, settled }, None, errand)
-                .await?;
+            let purpose = Purpose::Read { record, route, settled };
+            self.session.get(&mut self.history.exchanges, purpose, tenant, path, &scope).await?;
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use super::witness::Owners;
 use super::{Options, Plan};
 use crate::client::{Client, Errand, Stop};
 use crate::model::{Created, Exchange, Purpose, Request, Seen, Tenant};
-use crate::suite::{Faker, Resource, Scope};
+use crate::suite::{Faker, Resource, Scope, Template};
 use crate::transport::Sent;
 
 pub struct Session {
@@ -25,6 +25,8 @@ pub struct Session {
     pub owners: Owners,
     /// For each resource, which of its `read` paths this server has.
     pub read_routes: RefCell<HashMap<Arc<str>, usize>>,
+    /// How many more bursts may be redone for being merely weak.
+    pub spare_bursts: Cell<usize>,
     pub interrupted: CancellationToken,
     pub(super) created: RefCell<Vec<Created>>,
     /// How to undo each created record that can be undone, by its index.
@@ -58,6 +60,7 @@ impl Session {
             options,
             fixtures: Fixtures::default(),
             read_routes: RefCell::default(),
+            spare_bursts: Cell::new(1 + plan.cost.requests as usize / 150),
             interrupted: CancellationToken::new(),
             created: RefCell::default(),
             undoings: RefCell::default(),
@@ -88,6 +91,19 @@ impl Session {
             |request, sent| log.push(self.client.exchange(purpose.clone(), request, sent, Seen::default()));
         let (request, sent) = self.client.send(errand, failed).await?;
         Ok(self.log(log, purpose, resource, request, sent))
+    }
+
+    /// Sends a GET whose answer is not a record.
+    pub async fn get(
+        &self,
+        log: &mut Vec<Exchange>,
+        purpose: Purpose,
+        tenant: Tenant,
+        path: &Template,
+        scope: &Scope,
+    ) -> Result<Reply, Stop> {
+        let request = self.client.request(tenant, "GET", path, scope, 0)?;
+        self.send(log, purpose, None, Errand::new(tenant, request)).await
     }
 
     /// Logs an exchange, with the facts that `resource` finds in its answer.
@@ -122,11 +138,6 @@ impl Session {
         }
         log.push(self.client.exchange(purpose, request, sent, seen));
         reply
-    }
-
-    /// Says why the last exchange of `log` is no use, without any secret.
-    pub fn explain(&self, tenant: Tenant, log: &[Exchange]) -> String {
-        log.last().map(|last| self.client.explain(tenant, &last.request, &last.outcome)).unwrap_or_default()
     }
 
     /// Adds a record to those that the report lists and that are cleaned up, and returns its index there.
@@ -175,7 +186,12 @@ impl Session {
         self.spent.get()
     }
 
-    pub fn overspent(&self) -> Option<String> {
+    /// Why the run is ending early, if it is.
+    pub fn halted(&self) -> Option<String> {
+        self.client.halt_reason().cloned().or(self.overspent())
+    }
+
+    fn overspent(&self) -> Option<String> {
         self.is_overspent
             .get()
             .then(|| format!("stopped at the cap of {} on money; --max-spend raises it", self.max_spend))

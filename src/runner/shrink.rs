@@ -3,25 +3,17 @@
 use super::plan::Case;
 use super::play::play;
 use super::session::Session;
-use crate::model::{History, Judgement};
+use crate::model::History;
 use crate::rules::judge;
 
 /// Each attempt costs requests, money and a settle time or more.
 const MOST_ATTEMPTS: usize = 12;
 
 /// Tries leaving out a whole record, then ever smaller runs of steps, and keeps what breaks the same clause.
-pub async fn shrink(
-    session: &Session,
-    case: &Case,
-    mut judgement: Judgement,
-    mut history: History,
-) -> (Judgement, History) {
+pub async fn shrink(session: &Session, case: &Case, mut history: History) -> History {
+    let Some(breach) = judge(&case.terms, &history).breaches.into_iter().next() else { return history };
     let mut steps = case.script.steps.clone();
-    let clause = judgement.breaches[0].clause.clone();
-    let culprit = judgement.breaches[0]
-        .exchanges
-        .last()
-        .and_then(|number| history.exchanges[number - 1].purpose.record());
+    let culprit = breach.exchanges.last().and_then(|number| history.exchanges[number - 1].purpose.record());
     let mut candidate = Some(
         steps
             .iter()
@@ -42,14 +34,13 @@ pub async fn shrink(
         if !session.has_room_to_spare() {
             break;
         }
-        let replayed = play(session, case, &shorter, 0).await;
-        let judged = judge(&case.terms, &replayed);
-        if judged.breaches.first().is_some_and(|breach| breach.clause == clause) {
-            (steps, judgement, history) = (shorter, judged, replayed);
+        let replayed = play(session, case, &shorter, 0).await.history;
+        if judge(&case.terms, &replayed).breaches.first().is_some_and(|again| again.clause == breach.clause) {
+            (steps, history) = (shorter, replayed);
         }
         if length == 0 {
             break;
         }
     }
-    (judgement, history)
+    history
 }

@@ -10,7 +10,7 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use super::fixtures::Party;
 use super::play::Play;
-use crate::client::{Errand, Stop};
+use crate::client::Stop;
 use crate::model::{Exchange, Purpose, Reading, Tenant, Total, Witness, Worth};
 use crate::rules::{Balance, balance};
 use crate::suite::{Scope, decimal};
@@ -149,9 +149,7 @@ impl Play<'_> {
     async fn total(&mut self, scope: &Scope) -> Result<Reading<Decimal>, Stop> {
         let (session, log) = (self.session, &mut self.history.exchanges);
         let Some(spec) = &self.resource.witness.total else { return Ok(Reading::Blind(String::new())) };
-        let errand =
-            Errand::new(Tenant::Own, session.client.request(Tenant::Own, "GET", &spec.path, scope, 0)?);
-        let reply = session.send(log, Purpose::Witness, None, errand).await?;
+        let reply = session.get(log, Purpose::Witness, Tenant::Own, &spec.path, scope).await?;
         Ok(match spec.at.first(&reply.json, decimal) {
             Some(total) => Reading::Seen(total),
             None if reply.succeeded() => {
@@ -162,7 +160,7 @@ impl Play<'_> {
     }
 
     /// Reads the witnesses once the case's effects have settled, and again if they may just be late.
-    pub async fn close_books(&mut self, mut lease: Lease, has_duplicates: bool) -> Result<(), Stop> {
+    pub async fn close_books(&mut self, mut lease: Lease, counts_rows: bool) -> Result<(), Stop> {
         let client = &self.session.client;
         client.sleep(self.settle_time().saturating_sub(self.last_write.elapsed())).await?;
         let own = self.records.values().filter(|slot| slot.tenant == Tenant::Own);
@@ -175,7 +173,7 @@ impl Play<'_> {
             if look > 0 {
                 client.sleep(self.settle_time()).await?;
             }
-            let wants_list = has_duplicates || lease.is_shared || look > 0 || lease.before.is_none();
+            let wants_list = counts_rows || lease.is_shared || look > 0 || lease.before.is_none();
             // On an owner of our own the list comes first, so that the total also shows whether reading it pays.
             for is_list in [!lease.is_shared, lease.is_shared] {
                 if is_list && wants_list {

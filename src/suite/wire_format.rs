@@ -7,6 +7,9 @@ use url::form_urlencoded::Serializer;
 use super::{KeyIn, Resource, Scope, decimal, text};
 use crate::model::{Compare, Request, Seen, State, Worth};
 
+/// Ids go into paths and reports.
+const LONGEST_ID: usize = 1024;
+
 impl Resource {
     /// Puts the key and the body into `request`, and returns the body as it was sent.
     pub fn write(&self, request: &mut Request, mut body: Value, key: Option<&str>, reformat: bool) -> Value {
@@ -43,7 +46,7 @@ impl Resource {
 
     /// An id of dots alone would move up the path that it is put into.
     pub fn id_of(&self, record: &Value) -> Option<String> {
-        self.id.first(record, text).filter(|id| !id.trim_matches('.').is_empty())
+        self.id.first(record, text).filter(|id| !id.trim_matches('.').is_empty() && id.len() <= LONGEST_ID)
     }
 
     pub fn state_of(&self, record: &Value) -> State {

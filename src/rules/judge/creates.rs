@@ -145,6 +145,7 @@ fn first(case: &mut Case, intent: &Intent, this: &Try, intents: &IndexMap<usize,
         let difference =
             Difference::new(expected(), actual, [owner.number, this.number]).likely(why_merged(case, this));
         match call.key {
+            Key::FirstDiffers(_) | Key::LastDiffers(_) => case.breach(Topic::New, difference),
             Key::UpperCased(_) | Key::Padded(_) => case.note(topic, difference),
             // Then equal ids, in any case of the run, prove nothing about keys.
             Key::Fresh if case.terms.advisory.contains(&topic) => case.doubts.push(
@@ -271,16 +272,17 @@ fn why_missed(case: &Case, intent: &Intent, original: &Try, this: &Try) -> Optio
         Body::Reformatted => {
             "the body's bytes are part of the key, or keys are kept for each connection or instance"
         }
+        _ if call.last => "keys are forgotten: with time, after many others, or when the record is cancelled",
         _ if call.late => "keys are forgotten: they expire, are evicted, or live in one instance",
         _ => "the key is not looked up, or not yet visible where it is looked up",
     })
 }
 
-/// A duplicate whose answer the contract leaves open. A 5xx is a breach all the same.
+/// A duplicate whose answer the contract leaves open. A 5xx to a well-formed one is a breach all the same.
 fn is_open_duplicate(case: &Case, this: &Try) -> bool {
     let (body, compares_payloads) = (this.attempt.call.body, !case.terms.status.changed.is_empty());
     let is_refused = !this.exchange.succeeded();
-    this.status() < 500
+    (this.status() < 500 || body == Body::Malformed)
         && match body {
             _ if case.terms.checks.is_empty() => true,
             Body::SiblingRoute => true,

@@ -61,10 +61,14 @@ fn judge_record(case: &mut Case, record: usize) -> Shown {
         let is_gone = deactivated.is_some() && exchange.seen.active == Some(false);
         if !exchange.succeeded() && !is_gone {
             let (worked, is_missing) = (working_routes.contains(&route), matches!(status, 404 | 410));
-            if settled && (worked || (route == 0 && is_missing)) {
+            let is_breach = if is_missing { settled && (worked || route == 0) } else { worked };
+            if is_breach {
                 let actual = format!("exchange {number} answered {}", exchange.outcome.summary());
-                let topic =
-                    if deactivated.is_some() { Topic::Deactivate } else { case.focus().unwrap_or(suspect) };
+                let topic = match deactivated {
+                    _ if !is_missing => Topic::Read,
+                    Some(_) => Topic::Deactivate,
+                    None => case.focus().unwrap_or(suspect),
+                };
                 let cause =
                     (deactivated.is_some() && is_missing).then_some("the record is removed, not deactivated");
                 case.breach(topic, Difference::new("the record can be read", actual, [number]).likely(cause));
