@@ -40,7 +40,7 @@ fn varied(subject: &Subject) -> Option<Script> {
         // Late, since a touched timestamp in whole seconds shows only then.
         let changed = again.body(Body::Changed).header(0);
         return subject.script(
-            &[Topic::Replay, Topic::Effect],
+            &[Topic::Replay, Topic::Read, Topic::Effect],
             [Create(first), Settle, Read(0), Create(changed), Settle, Read(0)],
         );
     }

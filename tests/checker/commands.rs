@@ -1,0 +1,184 @@
+//! Filters, exit codes, seeds, caps and signals.
+
+use std::process::Stdio;
+
+use retrysafe::model::{Purpose, Verdict};
+
+use crate::support::{Ran, retrysafe, sandbox};
+
+#[test]
+fn bad_input_exits_2_and_sends_nothing() {
+    let server = sandbox(&[], &[]);
+    for (flags, message) in [
+        ("nothing-like-it", "no case of the standard profile matches"),
+        ("sender::replay sendr::race", "`sendr::race`"),
+        ("--exact sender::replay", "no case"),
+        ("--skip remittances", "leaves no case"),
+        ("--var apikey=1", "did you mean `api_key`"),
+        ("--var amount=lots", "must be a number"),
+        ("--var funding_account_id=f", "needs its owner too: set sender_id"),
+        (
+            "--var sender_id=s --var funding_account_id=f --var disposable_funding_account_id=f",
+            "cannot be undone",
+        ),
+        ("--suite remitances", "neither a file nor a built-in suite"),
+        ("--settle 5", "with its unit"),
+    ] {
+        retrysafe(&format!("run {flags}")).against(&server).run().exits(2).says(message);
+    }
+    assert_eq!(server.requests(), 0);
+}
+
+#[test]
+fn all_missing_variables_are_named_at_once() {
+    let ran =
+        retrysafe("run --base-url http://127.0.0.1:1 --var tenant=t --var other_tenant=u").run().exits(2);
+    ["api_key", "agent_id", "agent_api_key", "other_api_key", "other_agent_id"]
+        .into_iter()
+        .fold(ran, |ran, name| ran.says(&format!(" {name} ")));
+}
+
+#[test]
+fn a_stale_report_is_removed_even_when_nothing_runs() {
+    let ran = retrysafe("run").file("reports/junit.xml", "<testsuites/>").run().exits(2);
+    assert!(!ran.path("junit.xml").exists());
+}
+
+#[test]
+fn a_report_that_cannot_be_written_exits_4() {
+    retrysafe("demo --out taken").file("taken", "").run().exits(4);
+}
+
+#[test]
+fn skipped_cases_name_their_input_and_fail_only_with_no_skips() {
+    let server = sandbox(&[], &[]);
+    let run = |flags: &str| {
+        let own = server.credentials().into_iter().filter(|(name, _)| !name.starts_with("other_"));
+        retrysafe(&format!("run --base-url {}/ {flags}", server.url())).vars(own).run()
+    };
+    assert_eq!(
+        run("sender::tenant sender::keyless").exits(0).says("other_api_key").cases(Verdict::Skipped),
+        ["sender::tenant"]
+    );
+    run("sender::tenant sender::keyless --no-skips").exits(3);
+    run("sender::tenant").exits(3);
+}
+
+#[test]
+fn list_plans_what_a_run_sends() {
+    for flags in ["--profile smoke --skip race", "--skip race --settle 50ms --concurrency 1"] {
+        let server = sandbox(&[], &[]);
+        let plan = retrysafe(&format!("list {flags}")).against(&server).run().exits(0);
+        assert_eq!(server.requests(), 0);
+        let report = retrysafe(&format!("run {flags}")).against(&server).run().exits(0).report();
+        assert_eq!(report.run.requests, server.requests());
+        plan.says(&format!("About {} requests", server.requests()));
+    }
+}
+
+#[test]
+fn a_run_stops_at_its_caps() {
+    let server = sandbox(&[], &[]);
+    retrysafe("run --max-requests 40").against(&server).run().exits(3).says_once("cap of 40 requests");
+    assert!((30..=40).contains(&server.requests()));
+
+    let server = sandbox(&[], &[]);
+    retrysafe("run transaction --max-spend 5 --settle 50ms")
+        .against(&server)
+        .run()
+        .exits(3)
+        .says("--max-spend");
+    let paid: rust_decimal::Decimal = server.payouts().into_iter().sum();
+    assert!(paid <= 5.into() && !paid.is_zero(), "{paid}");
+}
+
+#[test]
+fn a_seed_repeats_the_data_whatever_the_filter_but_never_the_keys() {
+    let first_body = |flags: &str| {
+        let report = retrysafe(&format!("demo --profile smoke {flags}")).run().exits(0).report();
+        let case = report.cases.iter().find(|case| case.name.ends_with("sender::race")).unwrap();
+        serde_json::from_str::<serde_json::Value>(&case.history.exchanges[0].request.body).unwrap()
+    };
+    let [all, alone, other] =
+        ["--seed 9", "--seed 9 --concurrency 1 sender::race", "--seed 10"].map(first_body);
+    assert!(["firstName", "birthDate", "occupation"].iter().all(|field| all[field] == alone[field]));
+    assert!(["externalId", "email", "lastName"].iter().all(|field| all[field] != alone[field]));
+    assert_ne!(all["birthDate"], other["birthDate"]);
+}
+
+#[test]
+fn repeats_are_reported_as_one_case() {
+    let ran = retrysafe("demo --repeat 30 --exact remittances::sender::replay --fault sender-ignores-key")
+        .run()
+        .exits(1);
+    let report = ran.report();
+    assert_eq!((report.cases.len(), report.cases[0].runs, report.cases[0].failed_runs), (1, 30, 30));
+    assert_eq!(report.created.len(), 60);
+}
+
+#[test]
+fn the_printed_command_reruns_the_failing_case() {
+    let report = retrysafe("demo --profile smoke --fault quote-cached").run().exits(1).report();
+    let failed = report.cases.iter().find(|case| case.judgement.verdict == Verdict::Fail).unwrap();
+    let again = retrysafe(failed.rerun.strip_prefix("retrysafe").unwrap()).run().exits(1).report();
+    assert_eq!(again.cases.iter().map(|case| &case.name).collect::<Vec<_>>(), [&failed.name]);
+}
+
+#[test]
+fn what_was_made_is_listed_and_then_cleaned_up() {
+    let made = |flags: &str| {
+        let report =
+            retrysafe(&format!("demo --exact remittances::transaction::replay --settle 50ms {flags}"))
+                .run()
+                .exits(0)
+                .report();
+        assert_eq!(report.cases[0].history.exchanges.last().unwrap().purpose, Purpose::Witness);
+        let mut made: Vec<_> =
+            report.created.iter().map(|made| format!("{} {}", made.resource, made.cleaned)).collect();
+        made.sort();
+        made.join(", ")
+    };
+    assert_eq!(
+        made(""),
+        "beneficiary false, funding_account true, quote false, recipient_account true, sender false, transaction true"
+    );
+    assert!(!made("--no-cleanup").contains("true"));
+}
+
+#[test]
+fn test_speaks_libtest() {
+    retrysafe("test --exact remittances::quote::fresh").run().exits(0).says("test result: ok. 1 passed");
+    retrysafe("test nothing-like-it").run().exits(2);
+    let server = sandbox(&["sender-ignores-key"], &[]);
+    retrysafe("test --exact remittances::sender::replay")
+        .against(&server)
+        .run()
+        .exits(1)
+        .says("person.replay")
+        .says("1 failed");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_writes_the_reports_so_far_and_exits_3() {
+    for signal in ["-INT", "-TERM"] {
+        let server = sandbox(&[], &[]);
+        let mut cli = retrysafe("run --settle 10m").against(&server);
+        let child = cli.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        assert!((0..3000).any(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            server.requests() > 140
+        }));
+        assert!(
+            std::process::Command::new("sh")
+                .args(["-c", &format!("kill {signal} {}", child.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+        let ran = Ran::of(child.wait_with_output().unwrap(), cli.folder).exits(3).says("interrupted");
+        assert!(ran.cases(Verdict::Pass).contains(&"sender::replay".to_owned()));
+        assert!(ran.cases(Verdict::Inconclusive).contains(&"transaction::replay".to_owned()));
+        assert!(ran.path("junit.xml").exists());
+    }
+}

@@ -1,0 +1,113 @@
+//! The suites for any API, against the sandbox's header-keyed endpoint and against small servers of our own.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::routing::post;
+use axum::{Json, Router};
+use retrysafe::model::Verdict;
+use retrysafe::sandbox::Fault;
+use serde_json::json;
+
+use crate::support::{Cli, Server, retrysafe, side_by_side};
+
+#[test]
+fn the_wallet_suite_passes_the_sandbox_and_catches_its_faults() {
+    retrysafe("demo --suite wallet --strict --settle 100ms").run().exits(0).says("6 of 6 clauses");
+    let faults = Fault::all().into_iter().filter(|fault| fault.clause() == "wallet").collect();
+    let missed = side_by_side(faults, |fault| {
+        // Some time in the handler, in which it can notice a hang-up.
+        let ran =
+            retrysafe(&format!("demo --suite wallet --settle 100ms --latency 20ms --fault {fault}")).run();
+        (ran.code != 1).then(|| format!("{fault}: {}", ran.text))
+    });
+    assert!(missed.is_empty(), "{}", missed.concat());
+}
+
+/// Keeps the contract under `/v1/things`, for a key that follows `marker` anywhere in the request.
+fn things(marker: &'static str) -> Router {
+    let made = Arc::new(Mutex::new(HashMap::new()));
+    let create = move |request: Request| async move {
+        let head = format!("{} {:?}", request.uri(), request.headers());
+        let Ok(body) = axum::body::to_bytes(request.into_body(), 4096).await else {
+            return Err(StatusCode::BAD_REQUEST);
+        };
+        let text = format!("{head}{}", String::from_utf8_lossy(&body)).replace([' ', '\n'], "");
+        let key = text.split_once(marker).ok_or(StatusCode::BAD_REQUEST)?.1[..36].to_owned();
+        let id = made.lock().unwrap().entry(key).or_insert_with(uuid::Uuid::new_v4).to_string();
+        Ok(Json(json!({ "data": { "ref": id }, "at": uuid::Uuid::new_v4().to_string() })))
+    };
+    Router::new().route("/v1/things", post(create))
+}
+
+fn check(server: &Server, suite: &str) -> Cli {
+    let flags =
+        "--suite s.toml --settle 20ms --var path=things --var id_path=$.data.ref --var body=@body.json";
+    retrysafe(&format!("run --base-url {}/v1/ {flags}", server.url))
+        .file("s.toml", suite)
+        .file("body.json", "\u{feff}{\"sum\": 5}\r\n")
+}
+
+#[test]
+fn the_key_can_be_in_a_header_a_field_a_form_or_the_query() {
+    for (key, marker) in [
+        ("{ in = 'header', name = 'X-Key', quoted = true }", r#""x-key":"\""#),
+        ("{ in = 'body', name = 'meta.key' }", r#""meta":{"key":""#),
+        ("{ in = 'form', name = 'token' }", "token="),
+        ("{ in = 'query', name = 'once' }", "?once="),
+    ] {
+        let suite = format!("extends = 'body-key'\nresources.endpoint.key = {key}");
+        check(&Server::http(things(marker)), &suite).run().exits(0);
+    }
+}
+
+#[test]
+fn whole_answers_can_be_compared() {
+    let server = Server::http(things(r#""idempotency-key":""#));
+    let suite = "extends = 'idempotency-key'\n[resources.endpoint]\ncompare = 'answer'\n";
+    check(&server, suite).run().exits(1);
+    check(&server, &format!("{suite}ignore = '$.at'")).run().exits(0);
+}
+
+#[test]
+fn an_id_that_never_varies_is_no_evidence() {
+    let server = Server::http(Router::new().fallback(async || Json(json!({ "data": { "ref": "ok" } }))));
+    check(&server, "extends = 'wallet'").run().exits(3).says("two unrelated keys gave the same id");
+}
+
+#[test]
+fn replicas_that_do_not_share_their_keys_fail_together() {
+    let [first, second] = [(); 2].map(|()| Server::http(things(r#""idempotency-key":""#)));
+    check(&first, "extends = 'wallet'").run().exits(0);
+    let failed = check(&first, "extends = 'wallet'")
+        .arg(format!("--base-url={}/v1", second.url))
+        .run()
+        .exits(1)
+        .cases(Verdict::Fail);
+    assert!(failed.contains(&"endpoint::replay".to_owned()) && failed.contains(&"endpoint::race".to_owned()));
+}
+
+#[test]
+fn a_revoked_token_is_fetched_again() {
+    let (issued, requests) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let issuer = issued.clone();
+    let token = move || async move {
+        Json(json!({ "access_token": format!("token-{}", issuer.fetch_add(1, Ordering::Relaxed)) }))
+    };
+    let guard = axum::middleware::from_fn(move |request: Request, next: axum::middleware::Next| {
+        let is_first_token = request.headers()["authorization"] == "Bearer token-0";
+        let is_revoked = requests.fetch_add(1, Ordering::Relaxed) >= 5 && is_first_token;
+        async move { if is_revoked { Err(StatusCode::UNAUTHORIZED) } else { Ok(next.run(request).await) } }
+    });
+    let server = Server::http(things(r#""idempotency-key":""#).layer(guard).route("/v1/token", post(token)));
+    check(
+        &server,
+        "extends = 'wallet'\nauth.oauth2 = { token_url = '/token', client_id = 'a', client_secret = 'hush' }",
+    )
+    .run()
+    .exits(0);
+    assert_eq!(issued.load(Ordering::Relaxed), 2);
+}

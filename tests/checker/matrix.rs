@@ -1,0 +1,155 @@
+//! Every kind of fault is caught by the rule meant for it, and no lawful server is failed.
+
+use std::collections::{BTreeSet, HashMap};
+
+use retrysafe::model::Verdict;
+use retrysafe::sandbox::{Fault, Variation};
+
+use crate::support::{retrysafe, side_by_side};
+
+/// In the order of preference for a kind that several routes have.
+const ROUTES: [&str; 7] =
+    ["transaction", "sender", "funding-account", "quote", "recipient-account", "beneficiary", "person"];
+
+/// The rule for each kind of fault, from the table that users read.
+fn documented_rules() -> HashMap<&'static str, &'static str> {
+    let rows = include_str!("../../docs/clauses.md").lines().map(|line| line.split('|').collect::<Vec<_>>());
+    let rows = rows.filter(|cells| cells.len() == 6 && cells[1].contains('`'));
+    rows.flat_map(|cells| {
+        let rule = cells[1].trim().trim_matches('`');
+        cells[4].split('`').skip(1).step_by(2).map(move |kind| (kind, rule))
+    })
+    .collect()
+}
+
+#[test]
+fn a_default_run_catches_each_kind_of_fault_by_its_rule() {
+    let faults: Vec<_> = Fault::all().iter().map(ToString::to_string).collect();
+    let kind_of =
+        |fault: &str| ROUTES.iter().find_map(|route| Some(fault.strip_prefix(route)?[1..].to_owned()));
+    let kinds: BTreeSet<_> = faults.iter().filter_map(|fault| kind_of(fault)).collect();
+    let rules = documented_rules();
+    assert_eq!(kinds, rules.keys().map(ToString::to_string).collect());
+    assert!(kinds.len() >= 50);
+
+    let missed = side_by_side(kinds.into_iter().collect(), |kind| {
+        let fault = ROUTES
+            .iter()
+            .map(|route| format!("{route}-{kind}"))
+            .find(|fault| faults.contains(fault))
+            .unwrap();
+        let lifetime = if kind == "replay-checks-expired-quote" { "--quote-lifetime 4s" } else { "" };
+        let ran = retrysafe(&format!("demo --quiet --fault {fault} {lifetime}")).run();
+        let failed = ran.cases(Verdict::Fail);
+        let is_caught =
+            ran.code == 1 && failed.iter().any(|case| case.ends_with(&format!("::{}", rules[&*kind])));
+        (!is_caught).then(|| format!("{fault}: exit {}, failed {failed:?}", ran.code))
+    });
+    assert!(missed.is_empty(), "{missed:#?}");
+}
+
+#[test]
+fn the_smoke_profile_names_the_case_for_each_headline_fault_on_each_route() {
+    let mut faults = vec![("quote-cached".to_owned(), "quote::fresh".to_owned())];
+    for route in ["sender", "beneficiary", "person", "transaction"] {
+        faults.push((format!("{route}-ignores-key"), format!("{route}::replay")));
+        faults.push((format!("{route}-race"), format!("{route}::race")));
+    }
+    for kind in ["funding", "recipient"] {
+        faults.push((format!("{kind}-account-second-delete-errors"), format!("{kind}_account::repeat")));
+    }
+    for (fault, case) in faults {
+        let ran = retrysafe(&format!("demo --profile smoke --fault {fault}")).run().exits(1);
+        assert!(ran.cases(Verdict::Fail).contains(&case), "{fault}: {}", ran.text);
+        ran.says(&format!("FAIL remittances::{case}"));
+    }
+}
+
+#[test]
+fn each_lawful_variation_passes_and_only_open_ones_are_noted() {
+    let mut jobs: Vec<_> = Variation::all().into_iter().map(|variation| vec![variation]).collect();
+    jobs.push(Variation::all());
+    let alarms = side_by_side(jobs, |variations| {
+        let flags: String = variations.iter().map(|variation| format!(" --variation {variation}")).collect();
+        let ran = retrysafe(&format!("demo --no-skips{flags}")).run();
+        let has_notes = ran.report().cases.iter().any(|case| !case.judgement.notes.is_empty());
+        // Idempotent accounts are the safer behaviour, so they are the one open point that gets no note.
+        let is_open = variations
+            .iter()
+            .any(|variation| variation.is_open() && variation.to_string() != "idempotent-accounts");
+        (ran.code != 0 || has_notes != is_open).then(|| format!("{flags}: {}", ran.text))
+    });
+    assert!(alarms.is_empty(), "{}", alarms.concat());
+}
+
+#[test]
+fn a_note_fails_only_a_strict_run() {
+    let run = |flags: &str| retrysafe(&format!("demo sender::new {flags}")).run();
+    run("--variation case-folded-keys").exits(0).says("letter case");
+    run("--variation case-folded-keys --strict").exits(1);
+    run("--strict").exits(0);
+}
+
+#[test]
+fn a_default_run_shows_every_clause_on_every_resource_within_its_budget() {
+    let report = retrysafe("demo").run().exits(0).report();
+    let shown: BTreeSet<_> = report
+        .cases
+        .iter()
+        .flat_map(|case| case.judgement.upheld.iter().map(|clause| (&case.resource, clause)))
+        .collect();
+    let promised: BTreeSet<_> = report
+        .cases
+        .iter()
+        .flat_map(|case| case.terms.clauses.values().map(|clause| (&case.resource, clause)))
+        .collect();
+    let unshown: Vec<_> =
+        promised.difference(&shown).map(|(resource, clause)| format!("{resource} {clause}")).collect();
+    assert_eq!(unshown, [] as [&str; 0]);
+    assert_eq!(
+        shown.iter().map(|(_, clause)| *clause).collect::<BTreeSet<_>>(),
+        report.clauses.keys().collect()
+    );
+    assert_eq!(report.clauses.len(), 18);
+    assert!(report.run.requests <= 300, "{}", report.run.requests);
+    assert!(report.run.spent < 35.into(), "{}", report.run.spent);
+}
+
+#[test]
+fn every_case_passes_alone() {
+    let listed = retrysafe("demo --profile smoke").run().exits(0).report().cases.len();
+    assert_eq!(listed, 11);
+    let names = retrysafe("test --list --format terse").run().exits(0).text;
+    let names: Vec<_> = names.lines().filter_map(|line| line.strip_suffix(": test")).collect();
+    assert!(names.len() > listed);
+    let failed = side_by_side(names, |name| {
+        let ran = retrysafe(&format!("demo --settle 50ms --exact {name}")).run();
+        (ran.code != 0).then_some(ran.text)
+    });
+    assert!(failed.is_empty(), "{}", failed.concat());
+}
+
+#[test]
+fn the_thorough_profile_passes_the_clean_sandbox() {
+    let passed = retrysafe("demo --profile thorough --seed 5 --settle 100ms --no-skips")
+        .run()
+        .exits(0)
+        .cases(Verdict::Pass);
+    assert!(
+        ["transaction::replay-expired", "person::sequence-wide", "funding_account::sequence"]
+            .iter()
+            .all(|case| passed.iter().any(|name| name == case))
+    );
+}
+
+#[test]
+fn a_failing_sequence_is_shrunk() {
+    let run = |fault| {
+        retrysafe(&format!("demo --profile thorough --seed 5 --settle 20ms sender::sequence-wide {fault}"))
+            .run()
+    };
+    let length = |ran: crate::support::Ran| ran.report().cases[0].history.exchanges.len();
+    let (whole, shrunk) =
+        (length(run("").exits(0)), length(run("--fault sender-third-replay-errors").exits(1)));
+    assert!(whole > 25 && (4..=7).contains(&shrunk), "{whole} to {shrunk}");
+}
