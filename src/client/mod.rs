@@ -125,6 +125,11 @@ impl Client {
         self.connection.timeout
     }
 
+    /// The time since the run began, from which exchanges are timed.
+    pub fn clock(&self) -> Duration {
+        self.started.elapsed()
+    }
+
     pub fn is_paced(&self) -> bool {
         self.pacer.is_some()
     }

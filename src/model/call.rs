@@ -101,6 +101,9 @@ pub struct Attempt {
     /// The state fields that its body held.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sent: State,
+    /// Its single-use inputs may have expired before it was sent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lapsed: bool,
 }
 
 impl Call {

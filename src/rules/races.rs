@@ -40,7 +40,8 @@ fn plan(subject: &Subject, staggered: bool) -> Option<Script> {
     let renewed = |round: usize| subject.has_single_use_inputs() && !staggered && round % 2 == 1;
     // The second round's key is near the first's, which saves a record in the `new` rule.
     let key = |round| {
-        if round == 1 && is_keyed && !staggered && !subject.is_smoke() {
+        if round == 1 && is_keyed && !staggered && !subject.is_smoke() && subject.resource.advisory.is_empty()
+        {
             Key::FirstDiffers(0)
         } else {
             Key::Fresh

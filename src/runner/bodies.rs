@@ -1,6 +1,7 @@
 //! Turns a rule's call into a request: the right key, data, parties and single-use inputs.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::Value;
@@ -12,6 +13,9 @@ use crate::client::Stop;
 use crate::model::{Attempt, Body, Call, Request};
 use crate::rules::Step;
 use crate::suite::{Fake, Record, Resource, Scope, new_uuid};
+
+/// Inputs that were made ahead are replaced if they have less time left than this.
+const TIME_TO_USE: Duration = Duration::from_secs(1);
 
 pub struct Draft<'a> {
     pub request: Request,
@@ -57,7 +61,7 @@ impl<'a> Play<'a> {
         {
             return Ok(spent.scope.clone());
         }
-        match self.prepared.remove(&call.record) {
+        match self.prepared.remove(&call.record).filter(|scope| !self.may_expire_within(scope, TIME_TO_USE)) {
             Some(prepared) => Ok(prepared),
             None => {
                 let fake = self.first_fake(call);
@@ -129,7 +133,11 @@ impl<'a> Play<'a> {
         if self.counts_effects {
             self.bodies.push(body);
         }
-        Ok(Draft { request, attempt: Attempt { call, key, amount: resource.amount(&scope), sent }, resource })
+        Ok(Draft {
+            request,
+            attempt: Attempt { call, key, amount: resource.amount(&scope), sent, lapsed: false },
+            resource,
+        })
     }
 
     async fn varied_scope(&mut self, call: &Call, mut first: Scope) -> Result<Scope, Stop> {

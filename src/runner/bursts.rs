@@ -7,6 +7,7 @@ use super::session::Reply;
 use crate::client::Stop;
 use crate::model::{Purpose, Request, Tenant};
 use crate::rules::Race;
+use crate::transport::Release;
 
 /// Bursts that were no race are redone this often in one case. Throttling spoils them, and passes.
 const MOST_REDONE: usize = 8;
@@ -28,9 +29,10 @@ impl Play<'_> {
         let client = &self.session.client;
         let (purposes, mut requests): (Vec<_>, Vec<_>) = copies.into_iter().unzip();
         // The first round is as tight as a timer allows. Later ones spread over the time that an answer takes.
+        let usual = self.create_times().min().unwrap_or_default();
         let gap = |round: usize| match round {
             0 => SMALLEST_GAP,
-            _ => (self.slowest_create().mul_f32(1.0 - 0.5_f32.powi(round as i32) / 2.0) / race.width as u32)
+            _ => (usual.mul_f32(1.0 - 0.5_f32.powi(round as i32) / 2.0) / race.width as u32)
                 .max(SMALLEST_GAP * 3),
         };
         let first_contact = client.first_contact().await;
@@ -38,7 +40,11 @@ impl Play<'_> {
         for request in &mut requests {
             client.authorize(tenant, request).await?;
         }
-        let mut released = client.transport.burst(&requests, race.stagger.map(gap)).await;
+        let how = Release { stagger: race.stagger.map(gap), holds_head: self.session.answers_early.get() };
+        let mut released = client.transport.burst(&requests, how).await;
+        if !released.burst.counts && released.sent.iter().any(|sent| sent.outcome.answer().is_some()) {
+            self.session.answers_early.set(true);
+        }
 
         let (mut replies, mut observed) = (Vec::new(), Ok(()));
         for ((purpose, request), sent) in purposes.into_iter().zip(requests).zip(released.sent) {

@@ -51,7 +51,7 @@ impl Play<'_> {
                 return Ok(reply);
             }
             // The first request may take as long as any that we have seen answered.
-            let patience = self.session.patience().max(self.slowest_create() * 3);
+            let patience = self.session.patience().max(self.create_times().max().unwrap_or_default() * 3);
             if began.elapsed() > patience {
                 self.is_over = true;
                 return Ok(reply);
@@ -109,9 +109,7 @@ impl Play<'_> {
         }
         let slot = self.records[&call.record].clone();
         let is_lookalike = matches!(call.body, Body::DataOf(_)) && self.resource.unique_data;
-        let is_stale = self
-            .life_of_inputs(&slot.scope)
-            .is_some_and(|life| slot.began.elapsed() + Duration::from_secs(1) > life.mul_f32(0.9));
+        let is_stale = self.may_expire_within(&slot.scope, Duration::ZERO);
         // A lost request without a key may have spent its inputs on a record that we cannot ask for.
         let is_spent = call.key == Key::Absent && slot.is_contended;
         let is_unready = reply.status == 403
@@ -156,7 +154,7 @@ impl Play<'_> {
     pub async fn cut(&mut self, call: Call, at: CutPoint, lingers: bool) -> Result<(), Stop> {
         let client = &self.session.client;
         let Draft { mut request, attempt, .. } = self.draft(call).await?;
-        let linger = if lingers { self.slowest_create() / 2 } else { Duration::ZERO };
+        let linger = if lingers { self.create_times().min().unwrap_or_default() / 2 } else { Duration::ZERO };
         // A cut that cannot be made is no test, but a plain request tells best why not.
         for _ in 0..2 {
             drop(client.first_contact().await);
@@ -182,11 +180,10 @@ impl Play<'_> {
         Err(Stop::Trouble("a connection of our own, to cut, could not be opened".to_owned()))
     }
 
-    pub fn slowest_create(&self) -> Duration {
+    /// How long each successful create of the case took.
+    pub fn create_times(&self) -> impl Iterator<Item = Duration> {
         let answered = self.history.creates().filter(|(_, exchange, _)| exchange.succeeded());
-        Duration::from_micros(
-            answered.map(|(_, exchange, _)| exchange.ended_us - exchange.sent_us).max().unwrap_or(0),
-        )
+        answered.map(|(_, exchange, _)| Duration::from_micros(exchange.ended_us - exchange.sent_us))
     }
 
     pub async fn create_burst(&mut self, mut call: Call, race: Race, renewed: bool) -> Result<(), Stop> {
@@ -206,6 +203,14 @@ impl Play<'_> {
                 requests.push((Purpose::Create(draft.attempt), draft.request));
             }
             let (replies, is_redone) = self.burst(call.tenant, requests, race).await?;
+            // A wait for the pace or a throttle can outlast a quote, and a refusal then says nothing of the race.
+            if self.may_expire_within(&self.records[&call.record].scope, Duration::ZERO) {
+                for exchange in self.history.exchanges.iter_mut().rev().take(calls.len()) {
+                    if let Purpose::Create(attempt) = &mut exchange.purpose {
+                        attempt.lapsed = true;
+                    }
+                }
+            }
             for (call, reply) in calls.iter().zip(&replies) {
                 self.slot(call.record).is_contended = true;
                 self.take_in(call, amount, reply.id.as_deref());

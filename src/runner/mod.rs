@@ -6,6 +6,7 @@ mod cleanup;
 mod creates;
 mod deactivations;
 mod doctor;
+mod expiry;
 mod fixtures;
 mod keys;
 mod listing;

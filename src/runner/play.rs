@@ -48,7 +48,6 @@ pub struct Play<'a> {
 pub struct Slot {
     /// What its first body was filled from.
     pub scope: Scope,
-    pub began: Instant,
     pub tenant: Tenant,
     pub id: Option<String>,
     /// Counts its requests, each of which goes to the next replica.
@@ -165,38 +164,6 @@ impl Play<'_> {
         self.session.client.sleep(self.settle_time().max(least)).await
     }
 
-    async fn outwait_inputs(&mut self, record: usize, patience: Duration) -> Result<(), Stop> {
-        let Some(slot) = self.records.get(&record) else { return Ok(()) };
-        // A second for an expiry that is rounded, and half of one for the clocks.
-        let life = self.life_of_inputs(&slot.scope).map(|life| life + Duration::from_millis(1500));
-        match life.map(|life| life.saturating_sub(slot.began.elapsed())).filter(|wait| *wait <= patience) {
-            Some(wait) => self.session.client.sleep(wait).await?,
-            // A case that has waited already has other things to show.
-            None if self.has_waited => {}
-            None => {
-                return Err(Stop::Skip(format!("its inputs do not expire within {} s", patience.as_secs())));
-            }
-        }
-        self.has_waited = true;
-        Ok(())
-    }
-
-    /// How long the scope's single-use inputs were valid for when they were made, by the server's own clock.
-    pub fn life_of_inputs(&self, scope: &Scope) -> Option<Duration> {
-        let inputs = self.session.client.suite.needs(self.resource).filter(|needed| needed.single_use);
-        let lives = inputs.filter_map(|input| {
-            let id = &scope.record(&input.name)?.id;
-            let made =
-                self.history.exchanges.iter().find(|exchange| exchange.seen.id.as_ref() == Some(id))?;
-            let expires: std::time::SystemTime =
-                made.seen.expires.as_ref()?.parse::<jiff::Timestamp>().ok()?.into();
-            let server_date =
-                made.outcome.answer()?.header("date").and_then(|date| httpdate::parse_http_date(date).ok());
-            expires.duration_since(server_date.unwrap_or_else(std::time::SystemTime::now)).ok()
-        });
-        lives.min()
-    }
-
     /// The generated data with this number. A record's own has its number.
     pub fn fake(&mut self, number: usize) -> Fake {
         self.fakes.entry(number).or_insert_with(|| self.session.faker.fake(self.seed, number as u64)).clone()
@@ -219,15 +186,8 @@ impl Play<'_> {
 
     pub fn begin(&mut self, call: &Call, scope: Scope) -> &mut Slot {
         let now = Instant::now();
-        let slot = Slot {
-            scope,
-            began: now,
-            tenant: call.tenant,
-            id: None,
-            turns: 0,
-            last_write: now,
-            is_contended: false,
-        };
+        let slot =
+            Slot { scope, tenant: call.tenant, id: None, turns: 0, last_write: now, is_contended: false };
         self.records.entry(call.record).insert_entry(slot).into_mut()
     }
 

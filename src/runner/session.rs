@@ -27,6 +27,8 @@ pub struct Session {
     pub read_routes: RefCell<HashMap<Arc<str>, usize>>,
     /// How many more bursts may be redone for being merely weak.
     pub spare_bursts: Cell<usize>,
+    /// Whether the server has answered a request whose body had not ended.
+    pub answers_early: Cell<bool>,
     pub interrupted: CancellationToken,
     pub(super) created: RefCell<Vec<Created>>,
     /// How to undo each created record that can be undone, by its index.
@@ -61,6 +63,7 @@ impl Session {
             fixtures: Fixtures::default(),
             read_routes: RefCell::default(),
             spare_bursts: Cell::new(1 + plan.cost.requests as usize / 150),
+            answers_early: Cell::default(),
             interrupted: CancellationToken::new(),
             created: RefCell::default(),
             undoings: RefCell::default(),
@@ -76,7 +79,7 @@ impl Session {
 
     /// Whether half of each cap is still free, so that work we could do without leaves enough for the rest.
     pub fn has_room_to_spare(&self) -> bool {
-        self.client.requests() < self.client.max_requests / 2 && self.spent() < self.max_spend / Decimal::TWO
+        self.client.requests() < self.client.max_requests / 2 && self.spent() <= self.max_spend / Decimal::TWO
     }
 
     /// Sends the errand until it is answered, and logs every try as `purpose`.

@@ -26,12 +26,14 @@ pub struct Template(Vec<Part>);
 #[derive(Debug)]
 enum Part {
     Text(String),
+    /// A body's mistake, kept until the leaf is checked so that the error can point at its line.
+    Broken(String),
     Expression(String, Box<Expression<'static, 'static>>),
 }
 
 /// JSON whose strings are templates. Filling leaves, not JSON text, keeps any value from changing the structure.
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "Value")]
+#[serde(from = "Value")]
 #[schemars(inline, with = "Value")]
 pub enum BodyTemplate {
     Fixed(Value),
@@ -80,7 +82,7 @@ impl Template {
     /// The names that its expressions use, such as `sender.id`.
     pub fn names(&self) -> Vec<String> {
         let names = self.0.iter().flat_map(|part| match part {
-            Part::Text(_) => Default::default(),
+            Part::Text(_) | Part::Broken(_) => Default::default(),
             Part::Expression(_, expression) => expression.undeclared_variables(true),
         });
         names.collect()
@@ -91,6 +93,7 @@ impl Template {
         for part in &self.0 {
             match part {
                 Part::Text(text) => filled.push_str(text),
+                Part::Broken(why) => bail!("{why}"),
                 Part::Expression(code, expression) => match evaluate(code, expression, context)? {
                     value if in_url && !value.is_safe() => {
                         filled.extend(utf8_percent_encode(&value.to_string(), URL_RESERVED));
@@ -133,21 +136,18 @@ impl Default for BodyTemplate {
     }
 }
 
-impl TryFrom<Value> for BodyTemplate {
-    type Error = anyhow::Error;
-
-    fn try_from(json: Value) -> anyhow::Result<Self> {
-        Ok(match json {
-            Value::String(text) if text.contains("{{") => Self::Leaf(text.try_into()?),
-            Value::Array(items) => {
-                Self::Array(items.into_iter().map(Self::try_from).collect::<Result<_, _>>()?)
-            }
+impl From<Value> for BodyTemplate {
+    fn from(json: Value) -> Self {
+        match json {
+            Value::String(text) if text.contains("{{") => Self::Leaf(
+                Template::try_from(text).unwrap_or_else(|why| Template(vec![Part::Broken(why.to_string())])),
+            ),
+            Value::Array(items) => Self::Array(items.into_iter().map(Self::from).collect()),
             Value::Object(members) => {
-                let members = members.into_iter().map(|(name, member)| Ok((name, member.try_into()?)));
-                Self::Object(members.collect::<anyhow::Result<_>>()?)
+                Self::Object(members.into_iter().map(|(name, member)| (name, member.into())).collect())
             }
             fixed => Self::Fixed(fixed),
-        })
+        }
     }
 }
 
@@ -202,7 +202,7 @@ mod tests {
 
     #[test]
     fn a_value_stays_one_leaf_of_a_body_and_keeps_its_type() {
-        let body = BodyTemplate::try_from(json!({ "a": ["<{{ name }}>"], "n": "{{ 1 + 1 }}" })).unwrap();
+        let body = BodyTemplate::from(json!({ "a": ["<{{ name }}>"], "n": "{{ 1 + 1 }}" }));
         assert_eq!(body.json(&scope()).unwrap(), json!({ "a": ["<a/b \"c\"?>"], "n": 2 }));
     }
 }

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::dial::Dialer;
 use super::wire::{Held, Http2, Pending, hold_http1};
 use super::{Sent, not_sent, timed_out, unknown};
-use crate::model::{Burst, Request};
+use crate::model::{Answer, Burst, Outcome, Request};
 
 /// Time for the server to accept the connections and parse what it has, so that only the last byte is left to do.
 pub const HOLD: Duration = Duration::from_millis(15);
@@ -26,15 +26,21 @@ pub struct Released {
     pub sent: Vec<Sent>,
 }
 
-pub async fn release(
-    dialer: &Dialer,
-    requests: &[Request],
-    stagger: Option<Duration>,
-    limit: Duration,
-) -> Released {
+/// How a burst is held back and let go.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Release {
+    /// The time between one request and the next. All go together if absent.
+    pub stagger: Option<Duration>,
+    /// Hold back the end of the head too, for a server that acts on the headers without waiting for the body.
+    pub holds_head: bool,
+}
+
+pub async fn release(dialer: &Dialer, requests: &[Request], how: Release, limit: Duration) -> Released {
+    let Release { stagger, holds_head } = how;
     let began = Instant::now();
     let mut burst = Burst { staggered: stagger.is_some(), ..Burst::default() };
-    let prepared = timeout(limit, prepare(dialer, requests)).err_into().map(Result::flatten).await;
+    let prepared =
+        timeout(limit, prepare(dialer, requests, holds_head)).err_into().map(Result::flatten).await;
     let (mut held, pending): (Vec<_>, Vec<_>) = match prepared {
         Ok(prepared) => prepared.into_iter().unzip(),
         Err(error) => {
@@ -86,7 +92,10 @@ pub async fn release(
 
     (&mut answers).await;
     let answers = answers.as_mut().take_output().unwrap_or_default();
-    burst.counts = burst.staggered || answers.iter().all(|(ended, _)| *ended >= last);
+    let is_early = |(ended, outcome): &(Instant, Outcome)| {
+        *ended < last && outcome.answer().is_some_and(Answer::is_from_application)
+    };
+    burst.counts = burst.staggered || !answers.iter().any(is_early);
     let sent = released.into_iter().zip(answers).map(|(at, (ended, outcome))| Sent {
         at: at.min(ended),
         ended,
@@ -96,7 +105,12 @@ pub async fn release(
 }
 
 /// One connection for each origin that speaks HTTP/2, and otherwise one for each request.
-async fn prepare(dialer: &Dialer, requests: &[Request]) -> anyhow::Result<Vec<(Held, Pending)>> {
+async fn prepare(
+    dialer: &Dialer,
+    requests: &[Request],
+    holds_head: bool,
+) -> anyhow::Result<Vec<(Held, Pending)>> {
+    let keep = |request: &Request| 1 + if holds_head { request.body.len() } else { 0 };
     let mut by_origin: IndexMap<_, Vec<_>> = IndexMap::new();
     for (position, request) in requests.iter().enumerate() {
         by_origin.entry(url::Url::parse(&request.url)?.origin()).or_default().push((position, request));
@@ -107,13 +121,13 @@ async fn prepare(dialer: &Dialer, requests: &[Request]) -> anyhow::Result<Vec<(H
             let connection = Http2::handshake(first).await?;
             return group
                 .iter()
-                .map(|(position, request)| Ok((*position, connection.hold(request, 1)?)))
+                .map(|(position, request)| Ok((*position, connection.hold(request, keep(request))?)))
                 .collect();
         }
         let others = try_join_all(group[1..].iter().map(|(_, request)| dialer.open(&request.url))).await?;
         let links = [first].into_iter().chain(others);
         let holds = group.iter().zip(links).map(|((position, request), link)| {
-            hold_http1(link, request, 1).map_ok(|prepared| (*position, prepared))
+            hold_http1(link, request, keep(request)).map_ok(|prepared| (*position, prepared))
         });
         try_join_all(holds).await
     });

@@ -15,7 +15,7 @@ use url::Url;
 
 use crate::model::{CutPoint, Outcome, Request};
 pub use answer::MAX_BODY;
-pub use burst::Released;
+pub use burst::{Release, Released};
 use dial::Dialer;
 pub use guard::{is_loopback, may_write, parse_base_url};
 pub use pace::{Pacer, retry_after};
@@ -119,9 +119,9 @@ impl Transport {
         .await
     }
 
-    /// Sends all but the end of each request, then releases the ends together, or `stagger` apart.
-    pub async fn burst(&self, requests: &[Request], stagger: Option<Duration>) -> Released {
-        burst::release(&self.dialer, requests, stagger, self.timeout).await
+    /// Sends all but the end of each request, then releases the ends.
+    pub async fn burst(&self, requests: &[Request], how: Release) -> Released {
+        burst::release(&self.dialer, requests, how, self.timeout).await
     }
 
     async fn timed(&self, exchange: impl Future<Output = Result<Outcome, Outcome>>) -> Sent {

@@ -32,12 +32,14 @@ impl Secrets {
         if value.is_empty() || known.spellings.iter().any(|spelling| spelling == value) {
             return;
         }
-        let json = Value::from(value).to_string();
-        let json = &json[1..json.len() - 1];
+        let in_json =
+            |text: &str| Value::from(text).to_string()[1..].strip_suffix('"').unwrap_or_default().to_owned();
+        let json = in_json(value);
         let spellings = [
             value.to_owned(),
-            json.to_owned(),
+            in_json(&json),
             json.replace('/', "\\/"),
+            json,
             quick_xml::escape::escape(value).into_owned(),
             url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
             utf8_percent_encode(value, URL_RESERVED).collect(),

@@ -31,10 +31,11 @@ pub enum Held {
         stream: h2::SendStream<Bytes>,
         rest: Bytes,
     },
-    /// A server acts on a bodiless request as soon as it has the headers, so all of it is held.
+    /// Where a server acts as soon as it has the headers, all of the request is held.
     Http2Whole {
         connection: Http2,
         head: Option<(http::Request<()>, oneshot::Sender<h2::client::ResponseFuture>)>,
+        body: Bytes,
     },
 }
 
@@ -61,16 +62,18 @@ impl Http2 {
         let _ = self.driver.clone().poll_unpin(&mut Context::from_waker(Waker::noop()));
     }
 
-    /// Sends the request but for the last `keep` bytes of its body.
+    /// Sends the request but for the last `keep` bytes of its body; nothing, if the body is shorter.
     pub fn hold(&self, request: &Request, keep: usize) -> anyhow::Result<(Held, Pending)> {
         let mut connection = self.clone();
         let mut head = to_http(request)?;
+        let mut body = Bytes::from(request.body.clone());
+        if !body.is_empty() {
+            head.headers_mut().insert(http::header::CONTENT_LENGTH, body.len().into());
+        }
         let (tell, response) = oneshot::channel();
-        let held = if request.body.is_empty() {
-            Held::Http2Whole { connection, head: Some((head, tell)) }
+        let held = if keep > request.body.len() {
+            Held::Http2Whole { connection, head: Some((head, tell)), body }
         } else {
-            head.headers_mut().insert(http::header::CONTENT_LENGTH, request.body.len().into());
-            let mut body = Bytes::from(request.body.clone());
             let rest = body.split_off(body.len() - keep);
             let (started, mut stream) = connection.requests.send_request(head, false)?;
             let _ = tell.send(started);
@@ -150,9 +153,13 @@ impl Held {
                 socket.flush().await?;
             }
             Self::Http2Body { stream, rest, .. } => stream.send_data(rest.clone(), true)?,
-            Self::Http2Whole { connection, head } => {
+            Self::Http2Whole { connection, head, body } => {
                 if let Some((head, tell)) = head.take() {
-                    let _ = tell.send(connection.requests.send_request(head, true)?.0);
+                    let (started, mut stream) = connection.requests.send_request(head, body.is_empty())?;
+                    let _ = tell.send(started);
+                    if !body.is_empty() {
+                        stream.send_data(body.clone(), true)?;
+                    }
                 }
             }
         }

@@ -73,6 +73,20 @@ fn whole_answers_can_be_compared() {
 }
 
 #[test]
+fn a_server_that_answers_before_the_body_ends_is_still_raced() {
+    let by_header = async |headers: axum::http::HeaderMap| {
+        Json(json!({ "data": { "ref": headers["idempotency-key"].to_str().unwrap() } }))
+    };
+    let ran = check(&Server::http(Router::new().fallback(by_header)), "extends = 'wallet'")
+        .arg("--exact")
+        .arg("wallet::endpoint::race")
+        .run();
+    let counted: Vec<_> =
+        ran.exits(0).report().cases[0].history.bursts.iter().map(|burst| burst.counts).collect();
+    assert_eq!(counted[..3], [false, true, true]);
+}
+
+#[test]
 fn an_id_that_never_varies_is_no_evidence() {
     let server = Server::http(Router::new().fallback(async || Json(json!({ "data": { "ref": "ok" } }))));
     check(&server, "extends = 'wallet'").run().exits(3).says("two unrelated keys gave the same id");

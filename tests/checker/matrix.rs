@@ -85,7 +85,7 @@ fn each_lawful_variation_passes_and_only_open_ones_are_noted() {
 #[test]
 fn a_note_fails_only_a_strict_run() {
     let run = |flags: &str| retrysafe(&format!("demo sender::new {flags}")).run();
-    run("--variation case-folded-keys").exits(0).says("letter case");
+    run("--variation case-folded-keys").exits(0).says("upper case");
     run("--variation case-folded-keys --strict").exits(1);
     run("--strict").exits(0);
 }

@@ -21,10 +21,9 @@ fn echoing(status: StatusCode) -> Server {
 
 #[track_caller]
 fn assert_clean(ran: &Ran) {
-    let files = std::fs::read_dir(ran.path(""))
-        .into_iter()
-        .flatten()
-        .map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
+    let entries = ["", "curl"].into_iter().flat_map(|folder| std::fs::read_dir(ran.path(folder))).flatten();
+    let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
+    let files = paths.map(|path| std::fs::read_to_string(path).unwrap());
     for output in files.chain([ran.text.clone()]) {
         // The second is how the first begins in base64, as it would inside a basic credential.
         for canary in ["canary", "Y2FuYXJ5"] {
@@ -68,6 +67,7 @@ fn nor_one_that_is_fetched_or_encoded_at_run_time() {
             "run --suite s.toml --var path=/x --var body={} --var token=canary-secret --profile smoke --har --verbose",
         );
         let ran = cli.file("s.toml", &format!("extends = 'wallet'\nauth.{auth}")).at(&server.url).run();
-        assert_clean(&ran.exits(1).says("[secret:"));
+        assert!(std::fs::read_to_string(ran.path("report.json")).unwrap().contains("[secret:"));
+        assert_clean(&ran.exits(1));
     }
 }

@@ -148,7 +148,7 @@ fn first(case: &mut Case, intent: &Intent, this: &Try, intents: &IndexMap<usize,
             Key::FirstDiffers(_) | Key::LastDiffers(_) => case.breach(Topic::New, difference),
             Key::UpperCased(_) | Key::Padded(_) => case.note(topic, difference),
             // Then equal ids, in any case of the run, prove nothing about keys.
-            Key::Fresh if case.terms.advisory.contains(&topic) => case.doubts.push(
+            Key::Fresh if case.terms.advisory.contains(&Topic::New) => case.doubts.push(
                 "two unrelated keys gave the same id, so ids cannot show a duplicate; check the path of the id, or vary the body"
                     .to_owned(),
             ),

@@ -18,6 +18,8 @@ pub fn judge(case: &mut Case, intent: &Intent, original: Option<Try>, this: &Try
         return in_flight(case, intent, this, may_overlap);
     }
     match original {
+        Some(original)
+            if this.attempt.lapsed && this.overlaps(&original) && matches!(this.status(), 400 | 422) => {}
         Some(original) => {
             let difference = Difference::new(
                 expected_replay(case, &original),
