@@ -100,11 +100,17 @@ pub fn coverage(report: &Report) -> Vec<Clause<'_>> {
             }
         }
     }
+    let has_failed = |place: usize| report.cases[place].judgement.verdict == Verdict::Fail;
     let clauses = bearing.into_iter().map(|(id, cases)| {
         let marks = cases.iter().map(|(_, mark)| *mark);
         let shown = marks.clone().filter(|mark| matches!(mark, Mark::Pass | Mark::Known | Mark::Fail)).max();
         let detail = match shown {
             Some(_) => Mark::tally(marks),
+            None if marks.clone().max() == Some(Mark::Silent)
+                && cases.iter().all(|(place, _)| has_failed(*place)) =>
+            {
+                "its cases failed on another clause".to_owned()
+            }
             None => why_uncovered(&report.run, marks.max()),
         };
         let requirement = report.clauses.get(id).map_or("", String::as_str);

@@ -63,7 +63,8 @@ pub fn of_answers(history: &History, finding: Option<&Finding>) -> Option<Differ
     };
     let numbers = named.try_into().ok().or_else(repeated)?;
     let [one, other] = pair(history, numbers)?;
-    subject(one).and(subject(other))?;
+    // A record and an error have no field in common, and the two statuses say all there is to say.
+    subject(one).and(subject(other)).filter(|_| one.succeeded() == other.succeeded())?;
     let mut sides = [answer_fields(one)?, answer_fields(other)?];
     // What the suite calls the record's state comes before timestamps and the like, which may differ lawfully.
     let is_state = |name: &str| one.seen.state.keys().any(|path| name.contains(path.trim_start_matches('$')));

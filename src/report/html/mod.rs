@@ -16,7 +16,7 @@ use super::overview::Group;
 use super::text::{printable, some_of};
 
 /// A thorough run fits. Past this much, cases keep only their findings, so that the page opens at once.
-const EVIDENCE_BYTES: usize = 12 << 20;
+const EVIDENCE_BYTES: usize = 6 << 20;
 
 /// Failures shown open, each the first of its cause.
 const OPEN: usize = 3;
