@@ -9,6 +9,7 @@
 
 pub mod cli;
 pub mod client;
+pub mod draft;
 pub mod model;
 pub mod report;
 pub mod rules;

@@ -4,6 +4,7 @@ mod cases;
 mod conformance;
 mod doctor;
 mod failure;
+mod init;
 mod list;
 pub mod output;
 mod report;
@@ -78,6 +79,9 @@ enum Command {
     Sandbox(sandbox::SandboxArgs),
     /// Merge stored runs, compare them, and render them again
     Report(report::Args),
+    /// Write a commented settings file, or draft a suite from OpenAPI or a curl command
+    #[command(after_help = init::EXAMPLES)]
+    Init(init::InitArgs),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -100,6 +104,7 @@ pub fn main() -> ExitCode {
         Command::Doctor(args) => doctor::doctor(&args),
         Command::Sandbox(args) => sandbox::sandbox(&args),
         Command::Report(args) => report::run(args),
+        Command::Init(args) => init::init(&args),
         Command::Completions { shell } => completions(shell),
     });
     // A gate must be able to tell a bug of ours from a verdict.

@@ -29,4 +29,4 @@ pub use merge::merge;
 pub use overview::Overview;
 pub use progress::Progress;
 pub use shorten::shorten;
-pub use text::printable;
+pub use text::{count, line, printable, some_of};

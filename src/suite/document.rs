@@ -12,7 +12,7 @@ use serde_path_to_error::Segment;
 use toml::de::{DeTable, DeValue};
 
 /// A suite of 500 resources takes a tenth of this.
-const MAX_FILE: u64 = 8 << 20;
+pub const MAX_FILE: u64 = 8 << 20;
 
 pub struct Document {
     /// The file's name in messages.
@@ -28,9 +28,13 @@ pub struct Mistake {
 
 /// A UTF-8 file without its byte-order mark. The error leaves it to the caller to name the file.
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    read_up_to(std::fs::File::open(path)?, MAX_FILE)
+}
+
+pub fn read_up_to(input: impl Read, limit: u64) -> anyhow::Result<String> {
     let mut text = String::new();
-    std::fs::File::open(path)?.take(MAX_FILE + 1).read_to_string(&mut text)?;
-    ensure!(text.len() as u64 <= MAX_FILE, "it is larger than the limit of {} MiB", MAX_FILE >> 20);
+    input.take(limit + 1).read_to_string(&mut text)?;
+    ensure!(text.len() as u64 <= limit, "it is larger than the limit of {} MiB", limit >> 20);
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 

@@ -1,0 +1,288 @@
+//! A draft of one endpoint from a curl command, with a variable in place of every credential.
+
+mod command;
+mod secrets;
+mod words;
+
+use anyhow::{Context, bail, ensure};
+use percent_encoding::{percent_decode_str, utf8_percent_encode};
+use serde_json::{Map, Value, json};
+
+use super::Draft;
+use super::fields::Field;
+use super::names::{Keyness, is_incidental_header, is_one_of, is_secret, keyness, singular};
+use super::outline::{Key, Outline, in_path, secret, with_query};
+use super::table::{Table, expression, literal};
+use crate::model::URL_RESERVED;
+use crate::suite::{Var, text};
+use command::Command;
+use secrets::{is_credential, is_random};
+
+/// A request is far smaller, and a shell takes little more.
+const MAX_COMMAND: usize = 1 << 20;
+/// A suite's TOML can nest only so far.
+const MAX_DEPTH: usize = 32;
+/// A secret this long does not turn up elsewhere by chance.
+const SHORTEST_TELLTALE: usize = 6;
+/// Each value is searched for each secret.
+const MAX_SECRETS: usize = 100;
+
+#[derive(Default)]
+struct Drafter {
+    outline: Outline,
+    /// Each secret that has been met, so that it is hidden under an innocent name too.
+    secrets: Vec<String>,
+    /// The variables that stand for them, by value.
+    vars: Vec<(String, String)>,
+}
+
+/// `key_name` names the idempotency key, for a command in which it is absent or not recognised.
+pub fn from_curl(command: &str, key_name: Option<&str>) -> anyhow::Result<Draft> {
+    ensure!(
+        command.len() <= MAX_COMMAND,
+        "the command is longer than the limit of {} MiB",
+        MAX_COMMAND >> 20
+    );
+    let command = Command::parse(words::split(command)?)?;
+    // The first pass only learns the secrets.
+    let mut scout = Drafter::default();
+    scout.draft(&command, key_name)?;
+    let mut drafter = Drafter { secrets: scout.secrets, ..Drafter::default() };
+    drafter.draft(&command, key_name)?;
+    drafter.outline.finish("a curl command", command.url.origin().ascii_serialization().parse().ok())
+}
+
+impl Drafter {
+    fn draft(&mut self, command: &Command, key_name: Option<&str>) -> anyhow::Result<()> {
+        let (mut body, is_form) = parse_body(command)?;
+        let key = find_key(command, &body, key_name)?;
+        let is_key = |place: &str, name: &str| key.place == place && key.name == name;
+        if key.place == "body" {
+            let (outer, name) = key.name.split_once('.').unwrap_or(("", &key.name));
+            let holder = if outer.is_empty() { Some(&mut body) } else { body.get_mut(outer) };
+            holder.and_then(Value::as_object_mut).map(|members| members.shift_remove(name));
+        }
+        self.secrets.extend(command.password.clone().filter(|password| password.len() >= SHORTEST_TELLTALE));
+        if command.password.is_some() {
+            self.basic_auth();
+        }
+        for (name, value) in command.headers.iter().filter(|(name, _)| !is_key("header", name)) {
+            self.header(name, value)?;
+        }
+        let (mut path, noun) = self.path(command.url.path());
+        for (name, value) in command.url.query_pairs().filter(|(name, _)| !is_key("query", name)) {
+            ensure!(
+                !is_credential(&name) && !is_random(&name),
+                "the URL's query holds a credential without a name"
+            );
+            let value = if is_secret(&name) || is_random(&value) || self.is_hidden(&value) {
+                expression(&self.hide(&name, &value, "query parameter"))
+            } else {
+                utf8_percent_encode(&value, URL_RESERVED).to_string()
+            };
+            path = with_query(&path, &name, &value);
+        }
+        let body = self.body("body", &body, false, 0)?;
+        ensure!(self.secrets.len() <= MAX_SECRETS, "the command holds over {MAX_SECRETS} secrets");
+
+        let mut keys = Table::default();
+        if command.method != "POST" {
+            keys.set("method", command.method.as_str());
+        }
+        if is_form {
+            keys.set("form", true);
+        }
+        keys.confirm("where an answer holds the record's id. If it has none, set compare = \"answer\".");
+        keys.set("id", json!(["$.id", "$.data.id"]));
+        let about = "a GET that lists the records, to catch a duplicate hidden behind one id".to_owned();
+        let list = self.outline.new_var("list_path", Var { about, optional: true, ..Var::default() });
+        keys.set("witness.list.path", expression(&format!("{list} | safe")))
+            .set("clauses.effect", "key.one-record");
+        if !command.connection_flags.is_empty() {
+            let flags = command.connection_flags.join(", ");
+            self.outline.top.confirm(&format!("the command had connection settings; give `run` {flags}."));
+        }
+        let name = self.outline.claim(&singular(&noun));
+        self.outline.name = noun;
+        self.outline.add(&name, &path, Some(&key), &keys, &body);
+        Ok(())
+    }
+
+    fn is_hidden(&self, value: &str) -> bool {
+        is_credential(value) || self.secrets.iter().take(MAX_SECRETS).any(|secret| value.contains(secret))
+    }
+
+    /// The variable that stands for `value`.
+    fn hide(&mut self, name: &str, value: &str, place: &str) -> String {
+        let is_telltale = value.len() >= SHORTEST_TELLTALE;
+        if let Some((_, var)) =
+            self.vars.iter().take(MAX_SECRETS).find(|(known, _)| is_telltale && known == value)
+        {
+            return var.clone();
+        }
+        let wanted = name.strip_prefix("X-").or(name.strip_prefix("x-")).unwrap_or(name);
+        let var = self.outline.new_var(wanted, secret(format!("the {name} {place}")));
+        if is_telltale && !self.secrets.iter().take(MAX_SECRETS).any(|known| known == value) {
+            self.secrets.push(value.to_owned());
+        }
+        self.vars.push((value.to_owned(), var.clone()));
+        var
+    }
+
+    /// Some APIs take their key as the user, with no password.
+    fn basic_auth(&mut self) {
+        let user = self.outline.shared_var("user", secret("the user of basic authentication"));
+        let password = self.outline.shared_var("password", Var { optional: true, ..secret("its password") });
+        let basic = json!({ "user": expression(&user), "password": expression(&password) });
+        self.outline.auth = Map::from_iter([("basic".to_owned(), basic)]);
+    }
+
+    fn header(&mut self, name: &str, value: &str) -> anyhow::Result<()> {
+        let name = name.to_ascii_lowercase();
+        ensure!(http::HeaderName::try_from(&name).is_ok(), "a header's name is not valid");
+        let is_usual_type = name == "content-type" && !value.contains("+json");
+        if is_incidental_header(&name) || is_usual_type || value.is_empty() || value == "*/*" {
+            return Ok(());
+        }
+        let (scheme, token) = value.split_once(' ').unwrap_or_default();
+        let template = match (name.as_str(), scheme.to_ascii_lowercase().as_str()) {
+            ("authorization", "bearer") => {
+                let token = self.hide("token", token.trim(), "after `Bearer` in the Authorization header");
+                self.outline.auth = Map::from_iter([("bearer".to_owned(), expression(&token).into())]);
+                return Ok(());
+            }
+            ("authorization", "basic") => {
+                self.basic_auth();
+                return Ok(());
+            }
+            _ if is_one_of(&name, "xrequestid xcorrelationid") => {
+                self.outline
+                    .top
+                    .confirm(&format!("{name} was left out. If it is the key, draft again with --key."));
+                return Ok(());
+            }
+            _ if is_secret(&name)
+                || is_random(&value.replace('-', ""))
+                || self.is_hidden(value)
+                || value.contains(['$', '\r', '\n'])
+                || http::HeaderValue::try_from(value).is_err() =>
+            {
+                let crumbs = value.split(';').filter_map(|crumb| crumb.split_once('=')).map(|crumb| crumb.1);
+                self.secrets.extend(crumbs.filter(|crumb| is_random(crumb)).map(str::to_owned).take(10));
+                expression(&self.hide(&name, value, "header"))
+            }
+            _ => literal(value),
+        };
+        self.outline.headers.insert(name, template.into());
+        Ok(())
+    }
+
+    /// The path as a template, and its last plain word.
+    fn path(&mut self, path: &str) -> (String, String) {
+        let (mut segments, mut noun, mut previous) = (Vec::new(), "endpoint", "");
+        for segment in path.split('/') {
+            let plain = percent_decode_str(segment).decode_utf8_lossy();
+            let follows_label = is_one_of(previous, "token key apikey secret");
+            if !plain.is_empty() && (follows_label || is_random(&plain) || self.is_hidden(&plain)) {
+                let var = self.hide(&format!("{}_part", singular(noun)), &plain, "of the URL's path");
+                segments.push(expression(&var));
+            } else {
+                if segment.starts_with(char::is_alphabetic) && !segment.contains(char::is_numeric) {
+                    noun = segment;
+                }
+                segments.push(in_path(segment));
+            }
+            previous = segment;
+        }
+        (segments.join("/"), noun.to_owned())
+    }
+
+    /// Everything under a secret name is secret.
+    fn body(
+        &mut self,
+        name: &str,
+        json: &Value,
+        is_under_secret: bool,
+        depth: usize,
+    ) -> anyhow::Result<Value> {
+        ensure!(depth <= MAX_DEPTH, "the body nests deeper than the limit of {MAX_DEPTH}");
+        let is_secret = is_under_secret || is_secret(name);
+        Ok(match (json, text(json).filter(|text| !text.is_empty())) {
+            (Value::Object(members), _) => {
+                let members = members.iter().map(|(inner, member)| {
+                    // A card's `number` is secret, and an invoice's is not.
+                    let is_card = inner == "number" && name.to_lowercase().contains("card");
+                    Ok((inner.clone(), self.body(inner, member, is_secret || is_card, depth + 1)?))
+                });
+                Value::Object(members.collect::<anyhow::Result<_>>()?)
+            }
+            (Value::Array(items), _) => {
+                let items = items.iter().map(|item| self.body(name, item, is_secret, depth + 1));
+                Value::Array(items.collect::<anyhow::Result<_>>()?)
+            }
+            (_, Some(text)) if is_secret || self.is_hidden(&text) => {
+                let filter = if json.is_string() {
+                    ""
+                } else if json.is_f64() {
+                    " | float"
+                } else {
+                    " | int"
+                };
+                expression(&(self.hide(name, &text, "field") + filter)).into()
+            }
+            (Value::String(example), _) => {
+                Field { name, example, ..Field::default() }.fresh().unwrap_or_else(|| literal(example)).into()
+            }
+            (plain, _) => plain.clone(),
+        })
+    }
+}
+
+/// The body, and whether it is a form.
+fn parse_body(command: &Command) -> anyhow::Result<(Value, bool)> {
+    let data = command.data.as_str();
+    if data.is_empty() {
+        return Ok((json!({}), false));
+    }
+    if data.starts_with(['{', '[']) {
+        return Ok((serde_json::from_str(data).context("the body is not valid JSON")?, false));
+    }
+    let media_type = command.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("content-type"));
+    if !data.contains('=') || media_type.is_some_and(|(_, value)| !value.contains("urlencoded")) {
+        bail!("the body is neither a JSON object or array nor a URL-encoded form");
+    }
+    let mut fields = Map::new();
+    for (name, value) in url::form_urlencoded::parse(data.as_bytes()) {
+        match name.strip_suffix("[]").map(|list| fields.entry(list).or_insert(json!([]))) {
+            Some(Value::Array(items)) => items.push(value.into()),
+            _ => _ = fields.insert(name.into_owned(), value.into()),
+        }
+    }
+    Ok((fields.into(), true))
+}
+
+fn find_key(command: &Command, body: &Value, wanted: Option<&str>) -> anyhow::Result<Key> {
+    let mut candidates: Vec<(&str, String, bool)> = Vec::new();
+    candidates
+        .extend(command.headers.iter().map(|(name, value)| ("header", name.clone(), value.starts_with('"'))));
+    candidates.extend(command.url.query_pairs().map(|(name, _)| ("query", name.into_owned(), false)));
+    for (name, member) in body.as_object().into_iter().flatten().filter(|(name, _)| !name.contains('.')) {
+        candidates.extend(text(member).map(|_| ("body", name.clone(), false)));
+        let nested = member.as_object().into_iter().flatten();
+        let nested = nested.filter(|(inner, value)| value.is_string() && !inner.contains('.'));
+        candidates.extend(nested.map(|(inner, _)| ("body", format!("{name}.{inner}"), false)));
+    }
+    let rank = |name: &str| match wanted {
+        Some(wanted) => wanted.eq_ignore_ascii_case(name).then_some(Keyness::Certain),
+        None => keyness(name).filter(|keyness| *keyness >= Keyness::Likely),
+    };
+    let ranked = candidates.into_iter().filter_map(|candidate| Some((rank(&candidate.1)?, candidate)));
+    let Some((keyness, (place, name, quoted))) = ranked.rev().max_by_key(|ranked| ranked.0) else {
+        let doubt =
+            wanted.is_none().then_some("the command had no idempotency key, so the usual header is assumed.");
+        return Ok(Key { doubt, ..Key::header(wanted.unwrap_or("Idempotency-Key"))? });
+    };
+    let doubt = (keyness < Keyness::Certain).then_some("the server deduplicates by this field.");
+    let named = if place == "header" { Key::header(&name)? } else { Key::field(place, name) };
+    Ok(Key { quoted, doubt, ..named })
+}
