@@ -63,6 +63,7 @@ impl Play<'_> {
                     || self.resembles_ours(row, owner),
                     |is_owners| is_owners && (!lease.is_shared || self.resembles_ours(row, owner)),
                 );
+            let ours = ours && (self.has_answer_with(id) || !self.is_another_cases(id));
             if ours && !self.ids.contains_key(id) && !wanted.is_empty() && !self.has_other_tenant {
                 self.ids
                     .insert(id.clone(), self.session.created(self.resource, Tenant::Own, &lease.scope, id));
@@ -149,6 +150,18 @@ impl Play<'_> {
             previous = ids;
         }
         Ok(Err(format!("the list has more than {MOST_PAGES} pages")))
+    }
+
+    fn has_answer_with(&self, id: &str) -> bool {
+        self.history.exchanges.iter().any(|exchange| exchange.seen.id.as_deref() == Some(id))
+    }
+
+    /// Cases that count nothing, and set-up for other resources, add rows like ours to the same list.
+    fn is_another_cases(&self, id: &str) -> bool {
+        let created = self.session.created.borrow();
+        created.iter().enumerate().rev().any(|(index, made)| {
+            *made.id == *id && made.resource == self.resource.name && self.ids.get(id) != Some(&index)
+        })
     }
 
     fn has_our_key(&self, row: &Value) -> bool {
