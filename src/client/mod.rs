@@ -169,7 +169,10 @@ impl Client {
         turn: usize,
     ) -> Result<Request, Stop> {
         let common = self.credentials.of(tenant);
-        let url = [self.connection.base(turn), &common.prefix, &path.path(scope)?].concat();
+        // People give a base URL both with and without the API's base path.
+        let base = self.connection.base(turn);
+        let base = base.strip_suffix(&common.prefix).filter(|rest| !rest.ends_with('/')).unwrap_or(base);
+        let url = [base, &common.prefix, &path.path(scope)?].concat();
         Ok(Request { method: method.to_owned(), url, headers: common.headers.clone(), body: String::new() })
     }
 
