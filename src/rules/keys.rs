@@ -55,7 +55,8 @@ fn new(subject: &Subject) -> Option<Script> {
 fn keyless(subject: &Subject) -> Option<Script> {
     subject.covers(Topic::Keyless, Profile::Standard).then_some(())?;
     // Under one header value, for a server that falls back on the header when the key is absent.
-    let [first, second] = [0, 1].map(|record| Call::to(record).key(Key::Absent).header(0));
+    let header = |call: Call| if subject.suite.ignored_header.is_some() { call.header(0) } else { call };
+    let [first, second] = [0, 1].map(|record| header(Call::to(record).key(Key::Absent)));
     if !subject.resource.status.missing_key.is_empty() {
         return subject.script(&[Topic::Keyless], [Create(first)]);
     }

@@ -266,7 +266,9 @@ fn why_missed(case: &Case, intent: &Intent, original: &Try, this: &Try) -> Optio
         _ if case.focus() == Some(Topic::Header) => {
             "the header is used as the key, or the key is not looked up"
         }
-        _ if intent.was_cut() => "the key is not stored with the record when the caller hangs up",
+        _ if intent.was_cut() => {
+            "the retry overtakes the cut request, or the key is not stored when the caller hangs up"
+        }
         Body::OtherParties => "keys are scoped to a party, not to the tenant",
         Body::Changed | Body::Renewed => "the body's values are part of the key",
         Body::Reformatted => {
