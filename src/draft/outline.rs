@@ -106,7 +106,11 @@ impl Outline {
         if let Some(key) = key {
             table.set("like", if key.place == "header" { "header_key" } else { "field_key" });
             key.doubt.map(|doubt| table.confirm(doubt));
-            table.set("key", json!({ "in": key.place, "name": key.name, "quoted": key.quoted }));
+            let mut spec = json!({ "in": key.place, "name": key.name });
+            if key.quoted {
+                spec["quoted"] = true.into();
+            }
+            table.set("key", spec);
             if !key.is_required && key.place == "header" {
                 table.set("status.missing_key", json!([200, 201, 202, 400]));
             }
@@ -216,7 +220,9 @@ pub fn in_path(text: &str) -> String {
         .add(b'?')
         .add(b'[')
         .add(b']');
-    percent_encoding::utf8_percent_encode(text, UNFIT).to_string()
+    let encoded = percent_encoding::utf8_percent_encode(text, UNFIT).to_string();
+    // A suite takes a path that begins so for a URL given by mistake.
+    if encoded.contains("http") { encoded.replace(':', "%3A") } else { encoded }
 }
 
 /// Adds a parameter whose value is a template.

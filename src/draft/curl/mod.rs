@@ -169,6 +169,8 @@ impl Drafter {
             {
                 let crumbs = value.split(';').filter_map(|crumb| crumb.split_once('=')).map(|crumb| crumb.1);
                 self.secrets.extend(crumbs.filter(|crumb| is_random(crumb)).map(str::to_owned).take(10));
+                self.secrets
+                    .extend((token.len() >= SHORTEST_TELLTALE && is_secret(&name)).then(|| token.to_owned()));
                 expression(&self.hide(&name, value, "header"))
             }
             _ => literal(value),

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 /// As deep as the JSON parser goes.
 const MAX_DEPTH: usize = 128;
-/// What YAML aliases may add to a file, in nodes and in bytes.
-const MAX_ALIASED: (usize, usize) = (1_000_000, 64 << 20);
+/// What YAML aliases may add to the smallest file, in nodes and in bytes. A larger file may add more.
+const MAX_ALIASED: (usize, usize) = (100_000, 16 << 20);
 /// How many schemas one schema may be composed of, through `$ref`, `allOf` and the like.
 const MAX_PARTS: usize = 24;
 /// The properties or parameters of one thing that are looked at.
@@ -74,7 +74,8 @@ impl Document {
 }
 
 fn parse_yaml(text: &str) -> anyhow::Result<Value> {
-    let (nodes, bytes) = (text.len() + MAX_ALIASED.0, text.len() + MAX_ALIASED.1);
+    let aliased = text.len() / 4 + MAX_ALIASED.0;
+    let (nodes, bytes) = (text.len() + aliased, 4 * text.len() + MAX_ALIASED.1);
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
@@ -86,7 +87,7 @@ fn parse_yaml(text: &str) -> anyhow::Result<Value> {
             max_total_scalar_bytes: bytes,
             enforce_alias_anchor_ratio: false,
         },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED.0 },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: aliased },
         // YAML 1.2, as OpenAPI asks: `NO` is Norway, and `011000015` a routing number.
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
