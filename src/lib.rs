@@ -7,6 +7,7 @@
 //! To check a Rust backend from its own tests, see [`Conformance`]. The modules serve the `retrysafe` binary,
 //! and may change in any version.
 
+pub mod certify;
 pub mod cli;
 pub mod client;
 pub mod draft;

@@ -1,10 +1,12 @@
 //! The command line: one file a command, and the only place that turns results into exit codes.
 
 mod cases;
+mod certify;
 mod conformance;
 mod doctor;
 mod failure;
 mod init;
+mod keygen;
 mod list;
 pub mod output;
 mod report;
@@ -15,6 +17,7 @@ mod settings;
 mod signals;
 mod target;
 mod values;
+mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -82,6 +85,14 @@ enum Command {
     /// Write a commented settings file, or draft a suite from OpenAPI or a curl command
     #[command(after_help = init::EXAMPLES)]
     Init(init::InitArgs),
+    /// Check a client: start it once a scenario, behind a proxy that disturbs its traffic
+    #[command(after_help = certify::EXAMPLES)]
+    Certify(certify::CertifyArgs),
+    /// Make a key pair for --sign
+    Keygen(keygen::KeygenArgs),
+    /// Check a certificate's signature, and judge its evidence again
+    #[command(after_help = verify::EXIT_CODES)]
+    Verify(verify::VerifyArgs),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -105,6 +116,9 @@ pub fn main() -> ExitCode {
         Command::Sandbox(args) => sandbox::sandbox(&args),
         Command::Report(args) => report::run(args),
         Command::Init(args) => init::init(&args),
+        Command::Certify(args) => certify::certify(&args),
+        Command::Keygen(args) => keygen::keygen(&args),
+        Command::Verify(args) => verify::verify(&args),
         Command::Completions { shell } => completions(shell),
     });
     // A gate must be able to tell a bug of ours from a verdict.

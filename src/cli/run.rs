@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use super::Failure;
 use super::cases::{CheckArgs, SelectionArgs};
+use super::keygen::SignArgs;
 use super::output::{Output, OutputArgs};
 use super::rerun::Rerun;
 use super::sandbox::BehaviourArgs;
 use super::signals::{interrupted, runtime};
 use super::target::{Setup, TargetArgs};
 use crate::model::{Exit, Profile};
-use crate::runner::{Event, Runner};
+use crate::runner::{Event, Options, Runner};
 use crate::sandbox::Sandbox;
 use crate::suite::Missing;
 
@@ -27,6 +28,8 @@ pub struct RunArgs {
     checks: CheckArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    sign: SignArgs,
 }
 
 #[derive(clap::Args)]
@@ -62,9 +65,9 @@ fn check(args: &RunArgs, setup: &Setup, rerun: Rerun, output: &Output) -> Result
         let (target, suite) = (setup.target()?, setup.suite(Missing::Refuse)?);
         let mut options = args.checks.options(&args.selection, &setup.settings);
         options.rerun = rerun.target(&args.target, &suite).checks(&args.checks).0;
-        Runner::new(suite, target, options)
+        anyhow::Ok((args.sign.signer(&suite)?, tuning(&options), Runner::new(suite, target, options)?))
     };
-    let runner = prepare().map_err(Failure::usage)?;
+    let (signer, tuning, runner) = prepare().map_err(Failure::usage)?;
     let plan = &runner.plan;
     let progress = output.progress(plan.cases.len(), plan.cost.requests, plan.pace.map(u32::from));
     let watch = move |event: Event| match event {
@@ -72,5 +75,16 @@ fn check(args: &RunArgs, setup: &Setup, rerun: Rerun, output: &Output) -> Result
         Event::Finished(case) => progress.case_done(case),
     };
     let mut report = runtime()?.block_on(async { runner.run(interrupted(), watch).await });
-    output.finish(&mut report)
+    report.run.tuning = tuning;
+    signer.finish(output, report)
+}
+
+/// What a certificate's reader must know of how hard the cases tried.
+fn tuning(options: &Options) -> Vec<String> {
+    let flags = [
+        (options.settle != Options::default().settle).then(|| format!("--settle {:?}", options.settle)),
+        options.race_width.map(|width| format!("--race-width {width}")),
+        options.race_rounds.map(|rounds| format!("--race-rounds {rounds}")),
+    ];
+    flags.into_iter().flatten().collect()
 }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Attempt, Witness, is_default};
+use super::{Attempt, Conduct, Witness, is_default};
 
 /// What must be escaped for text to stay one part of a URL.
 pub const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -32,6 +32,9 @@ pub struct History {
     /// Why the case does not apply to this server or these inputs.
     #[serde(skip_serializing_if = "is_default")]
     pub skipped: Option<String>,
+    /// Present when the exchanges are those of a client under certification.
+    #[serde(skip_serializing_if = "is_default")]
+    pub conduct: Option<Box<Conduct>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

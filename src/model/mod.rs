@@ -1,6 +1,7 @@
 //! Plain data shared by every other module: what was sent, what came back, and what it means. No I/O.
 
 mod call;
+mod conduct;
 mod history;
 mod judgement;
 mod report;
@@ -8,6 +9,7 @@ mod terms;
 mod witness;
 
 pub use call::{Attempt, Body, Call, Key, Tenant};
+pub use conduct::{Act, Conduct, Creation, Deed, Disturbance, Ending, Fate, Role};
 pub use history::{
     Answer, Burst, CutPoint, Exchange, History, Outcome, Purpose, Request, Seen, State, URL_RESERVED, Worth,
 };

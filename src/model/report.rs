@@ -50,6 +50,12 @@ pub struct Run {
     pub filters: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub shard: Option<Shard>,
+    /// The command of the client under certification. Absent when a server was checked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub client: Option<String>,
+    /// The settings that were changed from their defaults and decide how hard the cases try, as flags.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tuning: Vec<String>,
     pub strict: bool,
     pub no_skips: bool,
     /// Why the run ended early.

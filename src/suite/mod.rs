@@ -1,6 +1,7 @@
 //! One API as data: its variables, credentials, clauses and resources, loaded and checked before anything is sent.
 
 mod bind;
+mod certify;
 mod check;
 pub mod document;
 mod fake;
@@ -19,6 +20,7 @@ use serde::Deserialize;
 
 use crate::model::Tenant;
 pub use bind::Missing;
+pub use certify::Certify;
 pub use fake::{Fake, Faker, new_uuid, seed_of};
 pub use paths::{OneOrMany, Paths, decimal, text};
 pub use resource::{Action, KeyIn, KeySpec, List, Ready, Resource, TotalSpec, WitnessSpec};
@@ -57,6 +59,7 @@ pub struct Suite {
     /// Each clause's requirement, by its id.
     pub clauses: IndexMap<String, String>,
     pub resources: IndexMap<Arc<str>, Resource>,
+    pub certify: Option<Certify>,
     #[serde(skip)]
     pub digest: String,
     #[serde(skip)]

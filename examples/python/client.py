@@ -1,0 +1,196 @@
+"""A client of the Remittances API that is safe to retry. Standard library only.
+
+Check it, or your copy of it, with:  retrysafe certify -- python3 client.py
+"""
+
+import contextlib
+import http.client
+import json
+import os
+import random
+import sys
+import time
+import urllib.error
+import urllib.request
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+ROOT = f"{os.environ['RETRYSAFE_BASE_URL']}/organizations/{os.environ['RETRYSAFE_TENANT']}"
+HEADERS = {
+    "x-api-key": os.environ["RETRYSAFE_API_KEY"],
+    "x-agent-id": os.environ["RETRYSAFE_AGENT_ID"],
+    "x-agent-api-key": os.environ["RETRYSAFE_AGENT_API_KEY"],
+    "content-type": "application/json",
+    "accept": "application/json",
+}
+# A retry is safe, so there is no need to wait long for an answer that may never come.
+TIMEOUT_SECONDS = 5
+# With the pause doubling from 0.2 s, a gateway gets about six seconds to recover.
+ATTEMPTS = 6
+RETRYABLE = {408, 429, 500, 502, 503, 504}
+# A level or an account that is not ready within this many one-second polls needs a person's attention.
+POLLS = 20
+
+
+class ApiError(Exception):
+    """A request was refused, or its outcome is still unknown."""
+
+
+class NotFoundError(ApiError):
+    """The answer was 404."""
+
+
+def call(method: str, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Send one request until it is answered. Every attempt has the same bytes, and so the same key."""
+    data = None if body is None else json.dumps(body).encode()
+    request = urllib.request.Request(ROOT + path, data, HEADERS, method=method)
+    for attempt in range(ATTEMPTS):
+        pause = 0.2 * 2**attempt * random.uniform(0.8, 1.2)
+        try:
+            # Any 2xx is success: 201 or 202 if the record is new, 200 if an earlier attempt made it.
+            with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS) as response:
+                answer: dict[str, Any] = json.load(response)
+                return answer
+        except urllib.error.HTTPError as error:
+            if error.code not in RETRYABLE:
+                kind = NotFoundError if error.code == http.HTTPStatus.NOT_FOUND else ApiError
+                raise kind(f"{method} {path}: {error.code} {error.read()!r}") from error
+            asked = error.headers.get("retry-after", "")
+            pause = max(pause, int(asked)) if asked.isdigit() else pause
+        except (OSError, http.client.HTTPException) as error:
+            print(f"{method} {path}: {error}", file=sys.stderr)
+        time.sleep(pause)
+    raise ApiError(f"{method} {path}: outcome unknown; try later with the same externalId")
+
+
+def create(path: str, fields: dict[str, Any]) -> str:
+    """Make one record and return its id.
+
+    The key is made here, once, outside the retries. In production, store it with your own record
+    before this call, so that a retry after a restart has the same one.
+    """
+    return str(call("POST", path, {"externalId": str(uuid.uuid4()), **fields})["id"])
+
+
+def wait_until(path: str, is_ready: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
+    """Poll a record until it can be used, and return it. A read may trail a write, so 404 means "not yet"."""
+    for _ in range(POLLS):
+        with contextlib.suppress(NotFoundError):
+            if is_ready(record := call("GET", path)):
+                return record
+        time.sleep(1)
+    raise ApiError(f"{path} did not become ready")
+
+
+def may_send(levels: dict[str, Any]) -> bool:
+    """Tell whether a sender has a compliance level. The API has used two names for it."""
+    current = levels.get("currentLevel") or levels.get("currentComplianceLevel") or {}
+    return current.get("level", "LEVEL_0") != "LEVEL_0"
+
+
+def make_sender() -> str:
+    """Create a sender, and wait until it may send."""
+    address = {
+        "countryCode": "US",
+        "stateCode": "CA",
+        "city": "LAKEWOOD",
+        "line1": "4429 CANDLEWOOD ST",
+        "zipcode": "90712",
+    }
+    sender = create(
+        "/v2/senders",
+        {
+            "firstName": "Test",
+            "lastName": "Sender",
+            "email": f"sender.{uuid.uuid4().hex[:12]}@example.com",
+            "phoneNumber": f"+1{random.randint(201, 989)}55501{random.randint(10, 99)}",
+            "birthDate": "1990-01-15",
+            "gender": "Other",
+            "occupation": "Engineer",
+            "address": address,
+        },
+    )
+    wait_until(f"/participants/{sender}/complianceLevels", may_send)
+    return sender
+
+
+def make_funding_account(sender: str) -> str:
+    """Create a bank account to pay from, and wait until it is verified."""
+    method = {
+        "type": "ACH",
+        "countryCode": "US",
+        "bankCode": "US_ACH",
+        "routingNumber": "011000015",
+        "accountNumber": "5550001234",
+        "accountType": "CHECKING",
+    }
+    account = create(f"/payout/participants/{sender}/fundingAccounts", {"asset": "USD", "paymentMethod": method})
+    wait_until(f"/payout/fundingAccounts/{account}", lambda it: it["status"].lower() == "verified")
+    return account
+
+
+def make_beneficiary() -> tuple[str, str]:
+    """Create a beneficiary in Brazil and a bank account to pay to, and return both ids."""
+    beneficiary = create(
+        "/v2/beneficiaries",
+        {
+            "firstName": "Test",
+            "lastName": "Beneficiary",
+            "phoneNumber": f"+55119{random.randint(10_000_000, 99_999_999)}",
+            "address": {
+                "countryCode": "BR",
+                "stateCode": "SP",
+                "city": "Sao Paulo",
+                "line1": "Avenida Paulista 1000",
+                "zipcode": "01310100",
+            },
+            "documents": [{"type": "cpf", "document": "11144477735", "countryCode": "BR"}],
+        },
+    )
+    method = {
+        "type": "BANK_DEPOSIT",
+        "countryCode": "BR",
+        "bankCode": "001",
+        "routingNumber": "0001",
+        "accountNumber": "778899",
+        "accountType": "CHECKING",
+    }
+    path = f"/payout/participants/{beneficiary}/recipientAccounts/gateway"
+    return beneficiary, create(path, {"asset": "BRL", "payoutMethod": method})
+
+
+def transfer(parties: dict[str, str], amount: float) -> None:
+    """Pay once, on a quote and a key that serve this transfer alone, and read what became of it."""
+    answer = call("POST", "/payout/quotes", {"fromCurrency": "USD", "toCurrency": "BRL", "amount": amount})
+    quote = answer.get("quotes", [answer])[0]
+    device = {
+        "fingerprint": os.environ.get("RETRYSAFE_FINGERPRINT", "example"),
+        "visitor": os.environ.get("RETRYSAFE_VISITOR", "example"),
+    }
+    fields = {**parties, "quoteId": quote["id"], "additionalData": device, "deviceData": device}
+    transaction = create("/fx/transactions", fields)
+    # Accepted is not paid. In production, keep reading until the status is final.
+    print(transaction, wait_until(f"/fx/transactions/{transaction}", bool).get("payoutStatus"))
+
+
+def main() -> None:
+    """Set up both parties, and make the transfers."""
+    sender = os.environ.get("RETRYSAFE_SENDER_ID") or make_sender()
+    funding_account = os.environ.get("RETRYSAFE_FUNDING_ACCOUNT_ID") or make_funding_account(sender)
+    beneficiary, recipient_account = make_beneficiary()
+    parties = {
+        "senderId": sender,
+        "fundingAccountId": funding_account,
+        "recipientId": beneficiary,
+        "recipientAccountId": recipient_account,
+    }
+    for _ in range(int(os.environ["RETRYSAFE_TRANSFERS"])):
+        transfer(parties, float(os.environ.get("RETRYSAFE_AMOUNT", "1")))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ApiError as failure:
+        sys.exit(str(failure))

@@ -1,0 +1,215 @@
+//! Checks a client: runs it once a scenario behind a proxy that disturbs its traffic, and judges what it sent.
+//! Also signs and verifies the results of any run.
+
+pub mod certificate;
+mod judge;
+mod ledger;
+mod play;
+mod program;
+mod proxy;
+mod relay;
+mod routes;
+mod scenario;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::{StreamExt, TryStreamExt};
+use rust_decimal::Decimal;
+
+use crate::client::{Client, Target};
+use crate::model::{CaseReport, Disturbance, Ending, FORMAT, History, Report, Run, Terms, Verdict};
+use crate::runner::{Event, Selection};
+use crate::suite::Suite;
+use ledger::Ledger;
+pub use play::{Answer, Driver, Tester, start_sandbox};
+use routes::Routes;
+use scenario::Scenario;
+pub use scenario::TRANSFERS;
+
+/// The three held answers overlap, and five more programs start beside them without starving two cores.
+const UNPACED_CONCURRENCY: usize = 8;
+
+/// Four records, two waits for them, a retry, and three requests a transfer.
+const USUAL_REQUESTS: u64 = 7 + 3 * TRANSFERS as u64;
+
+/// Room for clients that poll, and look up corridors and banks.
+const REQUEST_HEADROOM: u64 = 10;
+
+pub struct Options {
+    pub driver: Driver,
+    /// The target is an embedded sandbox, so each start of a program can have one of its own.
+    pub embedded: bool,
+    pub selection: Selection,
+    pub concurrency: Option<usize>,
+    /// The longest that an answer is held back.
+    pub hold: Duration,
+    /// The longest that a program may send nothing.
+    pub patience: Duration,
+    pub max_requests: Option<u64>,
+    pub max_spend: Option<Decimal>,
+    pub strict: bool,
+    pub no_skips: bool,
+    pub cleanup: bool,
+    /// The command that runs a scenario again, up to the scenario's name.
+    pub rerun: String,
+    /// The environment variable that holds a setting.
+    pub env_name: fn(&str) -> String,
+}
+
+/// What the proxies of all scenarios share.
+struct Upstream {
+    client: Client,
+    target: Target,
+    routes: Routes,
+    ledger: Ledger,
+}
+
+/// The scenarios and the means to play them. Making one sends nothing.
+pub struct Certifier {
+    upstream: Arc<Upstream>,
+    scenarios: Vec<Scenario>,
+    options: Options,
+}
+
+impl Certifier {
+    pub fn new(suite: Arc<Suite>, target: Target, options: Options) -> anyhow::Result<Self> {
+        target.guard(&suite)?;
+        let routes = Routes::new(&suite)?;
+        let scenarios = scenario::select(&suite, &options.selection)?;
+        let (requests, money) = match options.embedded {
+            true => (u64::MAX, Decimal::MAX),
+            false => (
+                scenarios.len() as u64 * USUAL_REQUESTS * REQUEST_HEADROOM,
+                scenario::section(&suite)?.max_spend,
+            ),
+        };
+        let client = Client::new(suite, &target, options.max_requests.unwrap_or(requests))?;
+        let ledger = Ledger::new(options.max_spend.unwrap_or(money));
+        Ok(Self { upstream: Arc::new(Upstream { client, target, routes, ledger }), scenarios, options })
+    }
+
+    /// The number of scenarios, and about how many requests they take.
+    pub fn size(&self) -> (usize, u64) {
+        (self.scenarios.len(), self.scenarios.len() as u64 * USUAL_REQUESTS)
+    }
+
+    /// Plays the scenarios, until `interrupt` if that comes first. An error means that the client cannot be started.
+    pub async fn run(
+        &self,
+        interrupt: impl Future<Output = ()>,
+        watch: impl Fn(Event),
+    ) -> anyhow::Result<Report> {
+        let (started, clock) = (jiff::Timestamp::now(), Instant::now());
+        let (Upstream { client, target, ledger, .. }, options) = (&*self.upstream, &self.options);
+        let work = async {
+            let cases = self.play_all(&watch).await?;
+            let halted = client.halt_reason().cloned().or(ledger.overspent());
+            if options.cleanup && !options.embedded {
+                ledger.clean_up(client).await;
+            }
+            anyhow::Ok((cases, halted))
+        };
+        let beside = async {
+            let mut ticks = tokio::time::interval(Duration::from_millis(200));
+            let mut interrupt = std::pin::pin!(futures::FutureExt::fuse(interrupt));
+            loop {
+                tokio::select! {
+                    _ = ticks.tick() => watch(Event::Requests(client.requests())),
+                    () = &mut interrupt => drop(client.halt("the run was interrupted")),
+                }
+            }
+        };
+        let (cases, halted) = tokio::select! { done = work => done?, never = beside => never };
+
+        let suite = &client.suite;
+        let bases = (0..target.connection.base_urls.len()).map(|turn| target.connection.base(turn));
+        let run = Run {
+            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+            suite: suite.name.clone(),
+            suite_digest: suite.digest.clone(),
+            targets: match options.embedded {
+                true => vec!["the embedded sandbox".to_owned()],
+                false => bases.map(|base| client.secrets.masked(base)).collect(),
+            },
+            client: Some(client.secrets.masked(options.driver.describe())),
+            started,
+            duration_ms: clock.elapsed().as_millis() as u64,
+            requests: client.requests(),
+            spent: ledger.spent(),
+            filters: options.selection.as_typed(),
+            strict: options.strict,
+            no_skips: options.no_skips,
+            halted,
+            ..Run::default()
+        };
+        let clauses = judge::clauses(scenario::section(suite)?);
+        Ok(Report { format: FORMAT, run, clauses, cases, created: ledger.created(client) })
+    }
+
+    /// The calm scenario goes first and alone. It is the control: a client that cannot finish it would only
+    /// fail the others in the same way, and any record that the client keeps between starts exists after it.
+    async fn play_all(&self, watch: &impl Fn(Event)) -> anyhow::Result<Vec<CaseReport>> {
+        let (calm, mut others): (Vec<_>, Vec<_>) =
+            self.scenarios.iter().partition(|scenario| scenario.conduct.disturbance.is_none());
+        let (mut cases, mut excuse) = (Vec::new(), None);
+        for scenario in calm {
+            let case = self.case(scenario, None, watch).await?;
+            let conduct = case.history.conduct.as_ref();
+            let was_killed = conduct.is_some_and(|conduct| matches!(conduct.ending, Ending::Killed { .. }));
+            if was_killed || case.judgement.verdict == Verdict::Inconclusive {
+                excuse = Some("not played, since the client did not get through the calm scenario");
+            }
+            cases.push(case);
+        }
+        // Under a pace, clients side by side would wait on each other until they time out.
+        let by_default = if self.upstream.client.is_paced() { 1 } else { UNPACED_CONCURRENCY };
+        let at_once = match self.options.driver {
+            Driver::Program(_) => self.options.concurrency.unwrap_or(by_default),
+            Driver::Hand(_) => 1,
+        };
+        others.sort_by_key(|scenario| {
+            at_once > 1 && scenario.conduct.disturbance != Some(Disturbance::AnswerHeld)
+        });
+        let played = futures::stream::iter(others).map(|scenario| self.case(scenario, excuse, watch));
+        cases.extend(played.buffer_unordered(at_once).try_collect::<Vec<_>>().await?);
+        cases.sort_by_key(|case| self.scenarios.iter().position(|scenario| scenario.name == case.name));
+        Ok(cases)
+    }
+
+    async fn case(
+        &self,
+        scenario: &Scenario,
+        excuse: Option<&str>,
+        watch: &impl Fn(Event),
+    ) -> anyhow::Result<CaseReport> {
+        let (Upstream { client, ledger, .. }, began) = (&*self.upstream, Instant::now());
+        let history = match client.halt_reason().cloned().or(ledger.overspent()).or(excuse.map(Into::into)) {
+            None => self.play(scenario).await?,
+            stopped => {
+                History { stopped, conduct: Some(scenario.conduct.clone().into()), ..History::default() }
+            }
+        };
+        let judgement = judge::judge(&history);
+        let judgement = if self.options.strict { judgement.strict() } else { judgement };
+        let rerun =
+            format!("{} --exact {} {}", self.options.rerun, scenario.name, self.options.driver.arguments());
+        let case = CaseReport {
+            name: scenario.name.clone(),
+            baseline: None,
+            resource: scenario.conduct.aim.clone(),
+            rule: scenario.rule.clone(),
+            about: scenario.about.clone(),
+            clauses: judge::checked(&scenario.conduct),
+            duration_ms: began.elapsed().as_millis() as u64,
+            runs: 1,
+            failed_runs: u64::from(judgement.verdict == Verdict::Fail),
+            judgement,
+            rerun: client.secrets.masked(rerun),
+            terms: Terms::default(),
+            history,
+        };
+        watch(Event::Finished(&case));
+        Ok(case)
+    }
+}

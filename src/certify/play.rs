@@ -1,0 +1,191 @@
+//! Plays one scenario: sets up its proxy, lets the client work, and collects the history.
+
+use std::ffi::OsString;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use futures::future::LocalBoxFuture;
+use tokio::net::TcpListener;
+
+use super::program::Program;
+use super::relay::Relay;
+use super::scenario::{Scenario, TRANSFERS};
+use super::{Certifier, proxy};
+use crate::model::{Conduct, Ending, History, Tenant};
+use crate::sandbox::{self, Sandbox, Variation};
+
+/// How often the watch on a client looks, and how long a request sent just before its exit has to arrive.
+const TICK: Duration = Duration::from_millis(50);
+
+/// A client that keeps sending gets this many times the patience in all, waits on the proxy aside.
+const PATIENCES: u32 = 3;
+
+/// What makes the client act.
+pub enum Driver {
+    /// A command, started once a scenario.
+    Program(Vec<OsString>),
+    Hand(Tester),
+}
+
+/// A person who drives an app. The app is set up once, so every scenario uses one address and one server.
+pub struct Tester {
+    pub listener: std::net::TcpListener,
+    /// Leads the person through the scenario of this name.
+    pub lead: Box<Lead>,
+}
+
+type Lead = dyn Fn(&str) -> LocalBoxFuture<'static, Answer>;
+
+/// What the tester says of a scenario.
+pub enum Answer {
+    Succeeded,
+    Failed,
+    Quit,
+}
+
+/// The embedded server. Its payments complete, since a client may poll until they do.
+pub fn start_sandbox() -> anyhow::Result<Sandbox> {
+    Sandbox::start(sandbox::Options { variations: vec![Variation::StatusesMove], ..Default::default() })
+}
+
+impl Driver {
+    pub(super) fn describe(&self) -> String {
+        let Self::Program(words) = self else { return "an app driven by hand".to_owned() };
+        let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+        shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default()
+    }
+
+    /// The end of a command line that drives the client in the same way.
+    pub(super) fn arguments(&self) -> String {
+        match self {
+            Self::Program(_) => format!("-- {}", self.describe()),
+            Self::Hand(_) => "--manual".to_owned(),
+        }
+    }
+}
+
+impl Certifier {
+    pub(super) async fn play(&self, scenario: &Scenario) -> anyhow::Result<History> {
+        let (options, client) = (&self.options, &self.upstream.client);
+        // A server of its own keeps a client with fixed keys from meeting another scenario's records.
+        let is_isolated = options.embedded && matches!(options.driver, Driver::Program(_));
+        let sandbox = is_isolated.then(start_sandbox).transpose()?;
+        let connection = &self.upstream.target.connection;
+        let relay = Arc::new(Relay {
+            upstream: self.upstream.clone(),
+            bases: match &sandbox {
+                Some(sandbox) => vec![sandbox.url().to_owned()],
+                None => {
+                    (0..connection.base_urls.len()).map(|turn| connection.base(turn).to_owned()).collect()
+                }
+            },
+            scenario: scenario.clone(),
+            hold: options.hold,
+            log: Default::default(),
+            over: Default::default(),
+        });
+
+        let (ending, output) = match &options.driver {
+            Driver::Program(words) => {
+                let listener =
+                    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("the proxy cannot listen")?;
+                let mut program = Program::start(words, &self.variables(listener.local_addr()?))?;
+                let work = async {
+                    tokio::select! {
+                        ending = program.wait() => ending,
+                        how = outstay(&relay, options.patience) => Ending::Killed { how },
+                    }
+                };
+                let ending = self.serve_during(&listener, &relay, work).await;
+                (ending, program.end(&client.secrets).await)
+            }
+            Driver::Hand(tester) => {
+                tester.listener.set_nonblocking(true)?;
+                let listener = TcpListener::from_std(tester.listener.try_clone()?)?;
+                let work = async {
+                    match (tester.lead)(&scenario.name).await {
+                        Answer::Succeeded => Ending::Succeeded,
+                        Answer::Failed => Ending::Failed { how: "showed a failure".to_owned() },
+                        Answer::Quit => {
+                            client.halt("the tester quit");
+                            std::future::pending().await
+                        }
+                    }
+                };
+                (self.serve_during(&listener, &relay, work).await, String::new())
+            }
+        };
+
+        relay.over.cancel();
+        // Each request still open ends with the exchange's own time limit, or with the run.
+        while relay.log().is_busy() {
+            tokio::time::sleep(TICK).await;
+        }
+        let mut log = std::mem::take(&mut *relay.log());
+        log.entries.sort_by_key(|(exchange, _)| exchange.sent_us);
+        let (exchanges, deeds) = log.entries.into_iter().unzip();
+        let conduct = Conduct { deeds, ending, output, ..scenario.conduct.clone() };
+        Ok(History { exchanges, stopped: log.stopped, conduct: Some(conduct.into()), ..History::default() })
+    }
+
+    async fn serve_during(
+        &self,
+        listener: &TcpListener,
+        relay: &Arc<Relay>,
+        work: impl Future<Output = Ending>,
+    ) -> Ending {
+        let client = &self.upstream.client;
+        let work = async {
+            let ending = client.unless_halted(relay.over.run_until_cancelled(work)).await;
+            tokio::time::sleep(TICK).await;
+            ending
+        };
+        let ending = tokio::select! { ending = work => ending, never = proxy::serve(listener, relay) => match never {} };
+        if let (Err(_), Some(why)) = (&ending, client.halt_reason()) {
+            relay.stop(why.clone());
+        }
+        ending.ok().flatten().unwrap_or(Ending::Killed { how: "was stopped".to_owned() })
+    }
+
+    /// What a client is told. The suite's other variables are taken away, since they may be of another server.
+    pub fn variables(&self, proxy: std::net::SocketAddr) -> Vec<(String, Option<String>)> {
+        let suite = &self.upstream.client.suite;
+        let is_disposable =
+            |name: &String| suite.resources.values().any(|it| it.disposable.as_ref() == Some(name));
+        let of_suite = suite.vars.keys().flat_map(|name| {
+            let value = suite.var(Tenant::Own, name).filter(|_| !is_disposable(name));
+            [(name.clone(), value.map(str::to_owned)), (format!("other_{name}"), None)]
+        });
+        let ours = [("base_url", format!("http://{proxy}")), ("transfers", TRANSFERS.to_string())];
+        let all = ours.into_iter().map(|(name, value)| (name.to_owned(), Some(value))).chain(of_suite);
+        all.map(|(name, value)| ((self.options.env_name)(&name), value)).collect()
+    }
+}
+
+/// Resolves, with the reason, when a client has had its time. Waiting for the proxy is not its time.
+async fn outstay(relay: &Relay, patience: Duration) -> String {
+    let (mut silent, mut in_all, mut arrived) = (Duration::ZERO, Duration::ZERO, 0);
+    loop {
+        tokio::time::sleep(TICK).await;
+        let log = relay.log();
+        if log.is_busy() {
+            continue;
+        }
+        silent = if std::mem::replace(&mut arrived, log.arrived) == arrived {
+            silent + TICK
+        } else {
+            Duration::ZERO
+        };
+        in_all += TICK;
+        if silent >= patience {
+            return format!("was killed after {patience:?} without a request (--patience allows more)");
+        } else if in_all >= patience * PATIENCES {
+            return format!(
+                "was killed, still at work after {:?} (--patience allows more)",
+                patience * PATIENCES
+            );
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Clients that crash, hang or send nothing, their environment, and an app driven by hand.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use retrysafe::model::Verdict;
+
+use crate::tool::Tool;
+
+crate::trials![
+    a_crash_shows_the_masked_end_of_the_output,
+    a_client_that_does_too_little_never_passes,
+    a_hanging_client_is_killed_with_its_children,
+    an_interrupt_kills_the_client_and_its_children,
+    mistakes_in_the_command_line_exit_2,
+    the_client_inherits_no_proxy_and_no_stray_account,
+    a_changed_key_is_shown_side_by_side,
+    a_tester_is_led_through_the_scenarios,
+];
+
+fn a_crash_shows_the_masked_end_of_the_output() {
+    let tool = Tool::new();
+    let ran = tool.run(tool.certify("", "crash")).expect(3, "giving up: bad key [secret:api_key]");
+    let stored = std::fs::read_to_string(tool.path("reports/report.json")).unwrap();
+    assert!(!(stored + &ran.text).contains("sandbox-acme-api-key"));
+    assert!(ran.report().cases[0].history.conduct.as_ref().unwrap().output.len() < 3000);
+}
+
+fn a_client_that_does_too_little_never_passes() {
+    let tool = Tool::new();
+    tool.run(tool.certify("", "silent")).expect(3, "nothing reached the proxy");
+    tool.run(tool.certify("", "one-short")).expect(3, "where RETRYSAFE_TRANSFERS is 2");
+}
+
+fn a_hanging_client_is_killed_with_its_children() {
+    ends_the_whole_group("--patience 5s", false, "without a request");
+}
+
+fn an_interrupt_kills_the_client_and_its_children() {
+    ends_the_whole_group("--patience 200s", true, "interrupted");
+}
+
+fn ends_the_whole_group(flags: &str, interrupt: bool, words: &str) {
+    if cfg!(not(unix)) {
+        return;
+    }
+    let (tool, home) = (Tool::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut command = tool.certify(flags, "spawn-child hang");
+    let running = command.env("HOME_ADDRESS", home.local_addr().unwrap().to_string()).spawn().unwrap();
+    let (mut grandchild, _) = home.accept().unwrap();
+    #[cfg(unix)]
+    if interrupt {
+        use rustix::process::{Pid, Signal, kill_process};
+        kill_process(Pid::from_child(&running), Signal::INT).unwrap();
+    }
+    let ran = tool.finished(&running.wait_with_output().unwrap()).expect(3, words);
+    assert_eq!(ran.with(Verdict::Inconclusive).len(), 22);
+    grandchild.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    assert_eq!(grandchild.read(&mut [0]).unwrap(), 0);
+}
+
+fn mistakes_in_the_command_line_exit_2() {
+    let tool = Tool::new();
+    tool.run(tool.command("certify")).expect(2, "COMMAND");
+    tool.run(tool.command("certify -- ./absent")).expect(2, "cannot start ./absent");
+    tool.run(tool.certify("nothing-like-it", "")).expect(2, "no scenario matches");
+    tool.run(tool.certify("--suite wallet", "")).expect(2, "no [certify] section");
+}
+
+fn the_client_inherits_no_proxy_and_no_stray_account() {
+    let (tool, unused) = (Tool::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut command = tool.certify("calm", "expect-clean-environment");
+    command
+        .env("HTTP_PROXY", format!("http://{}", unused.local_addr().unwrap()))
+        .env("RETRYSAFE_SENDER_ID", "other");
+    tool.run(command).expect(0, "1 passed");
+}
+
+fn a_changed_key_is_shown_side_by_side() {
+    let tool = Tool::new();
+    let ran = tool.run(tool.certify("transaction::client-502", "new-key"));
+    ran.expect(1, "≠ $.externalId")
+        .expect(1, "make the key once")
+        .expect(1, "--exact remittances::transaction::client-502 --");
+}
+
+fn a_tester_is_led_through_the_scenarios() {
+    let tool = Tool::new();
+    let mut running = tool.command("certify --manual calm 502 429").stdin(Stdio::piped()).spawn().unwrap();
+    let (mut keyboard, screen) =
+        (running.stdin.take().unwrap(), BufReader::new(running.stdout.take().unwrap()));
+    let mut app = Command::new(std::env::current_exe().unwrap());
+    app.arg("--client");
+    for line in screen.lines().map(Result::unwrap) {
+        if let Some((name, value)) =
+            line.trim().split_once('=').filter(|(name, _)| name.starts_with("RETRYSAFE_"))
+        {
+            app.env(name, value);
+        } else if line.starts_with("Scenario 7") {
+            writeln!(keyboard, "q").unwrap();
+        } else if line.starts_with("Scenario") {
+            assert!(app.status().unwrap().success());
+            writeln!(keyboard).unwrap();
+        }
+    }
+    let ran = tool.finished(&running.wait_with_output().unwrap()).expect(3, "");
+    assert_eq!(ran.with(Verdict::Pass).len(), 6);
+    assert_eq!(ran.report().run.halted.as_deref(), Some("the tester quit"));
+}
