@@ -18,8 +18,8 @@ use crate::model::{
 use crate::suite::Record;
 use crate::transport::Sent;
 
-/// Some forty times what a scenario takes. It ends a client that loops, and bounds the evidence kept.
-const MAX_REQUESTS: usize = 500;
+/// Room for a client that polls without a pause. It ends one that loops, and bounds the evidence kept.
+const MAX_REQUESTS: usize = 1000;
 
 /// The server's own 429s are waited out this often, so that the client meets only the scenario's trouble.
 const THROTTLED_TRIES: usize = 4;
@@ -222,7 +222,7 @@ impl Relay {
 
     /// The facts in the server's answer. A new record goes into the ledger.
     fn read_answer(&self, Meaning { act, resource, body }: Meaning, outcome: &Outcome) -> (Seen, Deed) {
-        let mut deed = Deed { act, fate: Fate::Heard, replayed: false, void: false };
+        let mut deed = Deed { act, fate: Fate::Heard, new: false, replayed: false, void: false };
         let Some((resource, answer)) = resource.zip(outcome.answer().filter(|answer| answer.status < 300))
         else {
             return (Seen::default(), deed);
@@ -233,8 +233,9 @@ impl Relay {
         if matches!(deed.act, Act::Read { .. }) {
             return (Seen::default(), deed);
         }
-        deed.replayed =
-            resource.status.is_replayed(answer.status) && !resource.status.is_created(answer.status);
+        let [new, replayed] =
+            [resource.status.is_created(answer.status), resource.status.is_replayed(answer.status)];
+        (deed.new, deed.replayed) = (new && !replayed, replayed && !new);
         let id = resource.id_of(resource.unwrap(&json));
         if let Some(id) = id.clone().filter(|_| !deed.replayed) {
             let record = match resource.single_use {

@@ -103,8 +103,7 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
         let listener = listener.transpose().context("the proxy cannot listen on that --port")?;
         let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
         let hold = args.hold.unwrap_or(timeout + HOLD_MARGIN);
-        let usual_hold =
-            crate::transport::Connection::to(target.connection.base_urls[0].clone()).timeout + HOLD_MARGIN;
+        let is_usual_hold = args.hold.is_none() && args.target.timeout.or(setup.settings.timeout).is_none();
         let options = Options {
             driver: listener.map_or_else(|| Driver::Program(args.command.clone()), by_hand),
             embedded,
@@ -126,7 +125,7 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
         };
         let certifier = Certifier::new(suite.clone(), target, options)?;
         address.into_iter().for_each(|address| introduce(&certifier, address, &suite, embedded));
-        anyhow::Ok((certifier, signer, pace, (hold != usual_hold).then(|| format!("--hold {hold:?}"))))
+        anyhow::Ok((certifier, signer, pace, (!is_usual_hold).then(|| format!("--hold {hold:?}"))))
     };
     let (certifier, signer, pace, tuning) = prepare().map_err(Failure::usage)?;
 

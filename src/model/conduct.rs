@@ -43,6 +43,9 @@ pub enum Disturbance {
 pub struct Deed {
     pub act: Act,
     pub fate: Fate,
+    /// The server answered that the record is new.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub new: bool,
     /// The server answered that the record already existed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replayed: bool,

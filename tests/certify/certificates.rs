@@ -113,7 +113,7 @@ fn a_failing_or_partial_run_does_not_verify() {
     let flip = |it: &mut Value| cases(it).iter_mut().for_each(|case| case["verdict"] = json!("pass"));
     let failing = [
         tool.certify("--sign key", "no-read"),
-        tool.command("demo --sign key --fault sender-key-ignored sender::replay"),
+        tool.command("demo --sign key --fault sender-ignores-key sender::replay"),
     ];
     for command in failing {
         tool.run(command).expect(1, "");

@@ -114,7 +114,7 @@ impl<'a> Client<'a> {
         }
         match sent {
             Ok((429, _)) => Err("429"),
-            Ok((502, _)) => Err("502"),
+            Ok((502 | 503, _)) => Err("502"),
             Ok((504, _)) => Err("504"),
             Ok(answer) => Ok(answer),
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
@@ -164,6 +164,14 @@ impl<'a> Client<'a> {
             let has_header = has("header-key") || has("extra-headers");
             let header =
                 if has_header { format!("Idempotency-Key: {}\r\n", new_key()) } else { String::new() };
+            if has("looks-first") && attempt > 0 {
+                let list = self.plain("GET", path, &Value::Null);
+                if let Some(row) =
+                    list["items"].as_array().unwrap().iter().find(|row| row["externalId"] == key)
+                {
+                    return (200, row["id"].clone());
+                }
+            }
             match self.send("POST", path, &header, &body) {
                 Ok((200, _)) if has("200-is-error") => fail("unexpected 200"),
                 Ok((202, _)) if has("202-is-error") => fail("unexpected 202"),

@@ -38,7 +38,8 @@ const CARELESS: [(&str, &str, &str, usize); 25] = [
 ];
 
 /// The habits, and the clause of the only note that they may earn.
-const CAREFUL: [(&str, Option<&str>); 8] = [
+const CAREFUL: [(&str, Option<&str>); 9] = [
+    ("looks-first@transaction", Some("stable")),
     ("impatient", None),
     ("fresh-quote reads-record", Some("stable")),
     ("concurrent fresh-quote", Some("stable")),

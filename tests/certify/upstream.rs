@@ -69,7 +69,7 @@ fn a_server_that_throttles_or_has_gateway_errors_is_borne() {
 }
 
 fn a_broken_server_is_not_the_clients_fault() {
-    for fault in ["transaction-key-ignored", "sender-key-ignored"] {
+    for fault in ["transaction-ignores-key", "sender-replay-errors", "transaction-wrong-replay-status"] {
         let options = Options { faults: vec![fault.parse().unwrap()], ..Options::default() };
         let (tool, sandbox) = (Tool::new(), Sandbox::start(options).unwrap());
         tool.run(tool.certify(&format!("{} 502", flags(&sandbox)), ""))

@@ -23,7 +23,9 @@ pub fn weigh(scene: &Scene) -> Result<Vec<String>, (Verdict, String)> {
             "nothing reached the proxy, and the client {how}; it must send its requests to RETRYSAFE_BASE_URL"
         ));
     }
-    if let Some(intent) = disturbed.filter(|intent| !is_retried(intent)) {
+    // A client may look a payment up, in the list for example, and retry only if it is not there.
+    let is_found = |intent: &Intent| intent.is_left_open() && scene.was_read(intent);
+    if let Some(intent) = disturbed.filter(|intent| !is_retried(intent) && !is_found(intent)) {
         let resource = &intent.made().resource;
         return doubt(format!(
             "the client never retried the {resource}, so it has not shown {STABLE}; it {how}"
@@ -36,7 +38,7 @@ pub fn weigh(scene: &Scene) -> Result<Vec<String>, (Verdict, String)> {
     {
         return Ok(vec![STABLE.to_owned(), KEY.to_owned()]);
     }
-    let paid = scene.payments().filter(|intent| intent.confirmation().is_some()).count();
+    let paid = scene.payments().filter(|intent| intent.confirmation().is_some() || is_found(intent)).count();
     let has_ids = scene.tries.iter().all(|one| !one.is_confirmed() || one.exchange.seen.id.is_some());
     if !scene.succeeded() || paid != conduct.transfers || !has_ids {
         let trouble = scene.trouble(0).map(|trouble| format!("; {trouble}")).unwrap_or_default();
@@ -52,7 +54,12 @@ pub fn weigh(scene: &Scene) -> Result<Vec<String>, (Verdict, String)> {
             false => Err((Verdict::Inconclusive, why)),
         };
     }
-    Ok(checked(conduct))
+    let is_shown = |clause: &String| match clause.as_str() {
+        STABLE => disturbed.is_some_and(is_retried),
+        SUCCESS => disturbed.is_some_and(|intent| intent.confirmation().is_some()),
+        _ => true,
+    };
+    Ok(checked(conduct).into_iter().filter(is_shown).collect())
 }
 
 /// A server that does not recognise a retry never gives the answer that the client is to be tried with.
@@ -60,12 +67,14 @@ fn broken_server(scene: &Scene) -> Option<String> {
     scene.intents.iter().find_map(|intent| {
         let first = intent.tries.iter().find(|one| one.exchange.succeeded())?;
         let is_wrong = |one: &&Try| match one.exchange.succeeded() {
-            true => one.exchange.seen.id != first.exchange.seen.id,
+            true => one.deed.new || one.exchange.seen.id != first.exchange.seen.id,
             false => intent.confirmation().is_none() && one.exchange.status().is_some(),
         };
         let wrong = intent.tries.iter().filter(|one| one.follows(first)).find(is_wrong)?;
-        let what =
-            if wrong.exchange.succeeded() { "another record".to_owned() } else { wrong.status().to_string() };
+        let what = match wrong.exchange.succeeded() && wrong.exchange.seen.id != first.exchange.seen.id {
+            true => "another id".to_owned(),
+            false => wrong.status().to_string(),
+        };
         Some(format!(
             "the server answered the retry of a {} with {what}, so the client cannot be judged on it; \
              `retrysafe run` checks the server",

@@ -32,25 +32,23 @@ pub fn missing(scene: &Scene) -> Option<Finding> {
 
 pub fn changed_on_retry(scene: &Scene) -> Option<Finding> {
     let (open, retry) = scene.intents.iter().find_map(|intent| retry_under_other_key(scene, intent))?;
-    let (made, keys) = (open.made, scene.beside(open.made).count());
+    let made = open.made;
+    let sign = match (retry.shared_input(&open), scene.beside(made).count(), scene.intended(made)) {
+        (Some(_), _, _) => "it names the same quote".to_owned(),
+        (None, keys, intended) if keys > intended => format!("that makes {keys} keys, and not {intended}"),
+        (None, _, _) => "that key is an earlier record's".to_owned(),
+    };
     let actual = format!(
-        "exchange {} ({}) was followed by exchange {} with another {}; {keys} keys were used where {} were intended",
+        "exchange {} ({}) was followed by exchange {} with another {}; {sign}",
         open.number,
         open.exchange.label(),
         retry.number,
         made.key_name,
-        scene.intended(made),
     );
     let advice = "the key is made inside the retry, so the server cannot tell that it is one; \
                   make the key once, before the first attempt, and send it again after every kind of failure";
     let expected = format!("the retry of a {} repeats its {}", made.resource, made.key_name);
-    Some(finding(
-        STABLE,
-        expected,
-        actual.replace("where 1 were", "where 1 was"),
-        advice,
-        &[open.number, retry.number],
-    ))
+    Some(finding(STABLE, expected, actual, advice, &[open.number, retry.number]))
 }
 
 /// A try whose outcome the client did not learn, and the request with another key that took its place.

@@ -124,7 +124,7 @@ impl<'a> Scene<'a> {
 
     /// Whether the client read the payment that this intent made. What the server then answered is not its affair.
     pub fn was_read(&self, intent: &Intent) -> bool {
-        let ids: Vec<_> = intent.confirmations().filter_map(|one| one.exchange.seen.id.as_ref()).collect();
+        let ids: Vec<_> = intent.tries.iter().filter_map(|one| one.exchange.seen.id.as_ref()).collect();
         self.conduct.deeds.iter().zip(&self.history.exchanges).any(|(deed, exchange)| {
             matches!(&deed.act, Act::Read { id } if ids.iter().any(|made| made.eq_ignore_ascii_case(id)))
                 && !exchange.outcome.answer().is_some_and(|answer| answer.is_denied())
