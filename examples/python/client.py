@@ -86,7 +86,7 @@ def wait_until(path: str, is_ready: Callable[[dict[str, Any]], bool]) -> dict[st
 def may_send(levels: dict[str, Any]) -> bool:
     """Tell whether a sender has a compliance level. The API has used two names for it."""
     current = levels.get("currentLevel") or levels.get("currentComplianceLevel") or {}
-    return current.get("level", "LEVEL_0") != "LEVEL_0"
+    return str(current.get("level", "LEVEL_0")) != "LEVEL_0"
 
 
 def make_sender() -> str:
