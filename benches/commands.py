@@ -32,7 +32,11 @@ def openapi(megabytes: int) -> str:
     paths: dict[str, object] = {}
     schemas: dict[str, object] = {}
     for n in range(megabytes * 190):
-        schemas[f"T{n}"] = {"type": "object", "required": ["field0"], "properties": {"id": {"type": "string"}, **fields}}
+        schemas[f"T{n}"] = {
+            "type": "object",
+            "required": ["field0"],
+            "properties": {"id": {"type": "string"}, **fields},
+        }
         body = {"description": "", "content": {"application/json": {"schema": {"$ref": f"#/components/schemas/T{n}"}}}}
         paths[f"/things{n}"] = {"post": {"parameters": [key], "requestBody": body, "responses": {"201": body}}}
         paths[f"/things{n}/{{id}}"] = {"get": {"responses": {"200": body}}, "delete": {"responses": {"204": {}}}}

@@ -9,7 +9,7 @@ SHAPES = ((3, 2), (4, 2), (3, 3), (6, 4))
 
 
 def main() -> None:
-    table("Window", "Protocol", "Jitter", *(f"{width} × {rounds}" for width, rounds in SHAPES))
+    table("Window", "Protocol", "Jitter", *(f"{width} x {rounds}" for width, rounds in SHAPES))
     for window, http1, jitter in product((0.1, 1, 10), (True, False), (False, True)):
         shares = []
         with node_server(window, tls=True, jitter=jitter) as env:

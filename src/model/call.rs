@@ -131,6 +131,12 @@ impl Call {
         Self { new_connection: true, ..self }
     }
 
+    /// Whether a conflict can mean "the first request is still running". Without a key nothing is waited for,
+    /// and where data must be unique, a conflict over another record's data is about that.
+    pub fn can_be_in_flight(&self, unique_data: bool) -> bool {
+        self.key != Key::Absent && !(unique_data && matches!(self.body, Body::DataOf(_)))
+    }
+
     /// What sets this call apart from a plain create or a plain repeat, in a few words each.
     pub fn twists(&self) -> Vec<&'static str> {
         let key = match self.key {

@@ -15,12 +15,18 @@ const IN_FLIGHT_PAUSE: Duration = Duration::from_millis(100);
 /// A real caller needs a moment to notice a lost connection. A retry that overtook the cut request would test nothing.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(25);
 
+/// A mended request can meet another excuse, such as a second lost answer.
+const MOST_MENDS: usize = 3;
+
 impl Play<'_> {
     /// Sends the call until it has an answer that stands. If that leaves the record unmade, finds out whose fault it is.
     pub async fn create(&mut self, call: Call) -> Result<(), Stop> {
         let mut call = Call { late: self.has_waited, ..call };
         let mut reply = self.until_settled(call).await?;
-        if self.is_refused_for_good(&call, &reply) && Box::pin(self.mend(&mut call, &reply)).await? {
+        for _ in 0..MOST_MENDS {
+            if !self.is_refused_for_good(&call, &reply) || !Box::pin(self.mend(&mut call, &reply)).await? {
+                break;
+            }
             reply = Box::pin(self.until_settled(call)).await?;
         }
         if self.is_refused_for_good(&call, &reply) {
@@ -47,7 +53,9 @@ impl Play<'_> {
                 slot.is_contended || (slot.id.is_some() && status.in_flight.contains(&reply.status));
             let is_a_mismatch =
                 !status.changed.is_empty() && (call.body.changes_values() || call.body == Body::Reformatted);
-            if !status.is_in_flight(reply.status) || !may_be_running || is_a_mismatch {
+            let is_in_flight =
+                status.is_in_flight(reply.status) && call.can_be_in_flight(self.resource.unique_data);
+            if !is_in_flight || !may_be_running || is_a_mismatch {
                 return Ok(reply);
             }
             // The first request may take as long as any that we have seen answered.
@@ -110,15 +118,21 @@ impl Play<'_> {
         let slot = self.records[&call.record].clone();
         let is_lookalike = matches!(call.body, Body::DataOf(_)) && self.resource.unique_data;
         let is_stale = self.may_expire_within(&slot.scope, Duration::ZERO);
-        // A lost request without a key may have spent its inputs on a record that we cannot ask for.
-        let is_spent = call.key == Key::Absent && slot.is_contended;
+        // A lost request without a key may have spent its inputs, or its unique data, on a record that we cannot ask for.
+        let is_spent = call.key == Key::Absent && std::mem::take(&mut self.slot(call.record).is_contended);
+        let is_first_403 =
+            self.history.creates().filter(|(_, exchange, _)| exchange.status() == Some(403)).count() == 1;
         let is_unready = reply.status == 403
+            && is_first_403
             && self
                 .session
                 .look_into_403(&mut self.history.exchanges, self.resource, call.tenant, &slot.scope)
                 .await?;
         if is_lookalike {
             call.body = Body::Same;
+        }
+        if is_spent && self.resource.unique_data {
+            self.forget_fake(call.record);
         }
         if is_lookalike || is_stale || is_spent {
             let scope = self.first_scope(call).await?;

@@ -169,6 +169,10 @@ impl Play<'_> {
         self.fakes.entry(number).or_insert_with(|| self.session.faker.fake(self.seed, number as u64)).clone()
     }
 
+    pub fn forget_fake(&mut self, number: usize) {
+        self.fakes.remove(&number);
+    }
+
     /// A number that no record or data of the case has yet.
     pub fn unused_number(&mut self) -> usize {
         self.next_record += 1;

@@ -83,6 +83,13 @@ fn each_lawful_variation_passes_and_only_open_ones_are_noted() {
 }
 
 #[test]
+fn a_lost_answer_to_a_keyless_person_is_no_alarm_where_data_must_be_unique() {
+    let flags =
+        "--variation unique-email --variation gateway-errors-after --repeat 60 sender::keyless sender::new";
+    retrysafe(&format!("demo {flags}")).run().exits(0);
+}
+
+#[test]
 fn a_note_fails_only_a_strict_run() {
     let run = |flags: &str| retrysafe(&format!("demo sender::new {flags}")).run();
     run("--variation case-folded-keys").exits(0).says("upper case");

@@ -14,7 +14,9 @@ pub fn judge(case: &mut Case, intent: &Intent, original: Option<Try>, this: &Try
         || (original.is_none() && intent.unheard(this).next().is_some());
     // Middleware that stores a result just after sending it still says "running" for a moment.
     let trails = original.is_some() && status.in_flight.contains(&this.status());
-    if status.is_in_flight(this.status()) && (may_overlap || trails) {
+    let is_in_flight =
+        status.is_in_flight(this.status()) && this.attempt.call.can_be_in_flight(case.terms.unique_data);
+    if is_in_flight && (may_overlap || trails) {
         return in_flight(case, intent, this, may_overlap);
     }
     match original {
