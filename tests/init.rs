@@ -142,6 +142,16 @@ fn a_description_without_keys_asks_for_one() {
 }
 
 #[test]
+fn an_optional_external_id_is_only_a_label() {
+    let keyless = |required: &[&str]| {
+        let schema = json!({ "required": required, "properties": { "external_id": { "type": "string" } } });
+        description("/runs", json!({ "schema": schema }), json!({})).replace("Idempotency-Key", "Accept")
+    };
+    assert!(from_openapi(&keyless(&[]), None).is_err());
+    assert!(from_openapi(&keyless(&["external_id"]), None).unwrap().text.contains("name = \"external_id\""));
+}
+
+#[test]
 fn cycles_fan_out_and_remote_references_end() {
     let to = |level: usize| json!({ "$ref": format!("#/components/schemas/s{}", level % 40) });
     let schemas = (0..40).map(|level| {

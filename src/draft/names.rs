@@ -56,7 +56,7 @@ pub fn singular(noun: &str) -> String {
 pub enum Keyness {
     /// As often a trace id or a label. It takes the API's word to make it a key.
     Possible,
-    /// The caller's own id for the record, by which APIs commonly deduplicate.
+    /// The caller's own id for the record, by which some APIs deduplicate.
     Likely,
     Certain,
 }
@@ -64,12 +64,15 @@ pub enum Keyness {
 pub fn keyness(name: &str) -> Option<Keyness> {
     let plain = squeezed(name);
     let is_about_the_key = has_word(name, "replay replayed expiry expiration expires ttl timeout status");
-    if mentions(&plain, "idempoten dedup paypalrequestid repeatabilityrequestid clientrequesttoken") {
+    let is_an_id = ends_in_word(name, "id uuid key token ref reference nonce");
+    if mentions(&plain, "idempoten paypalrequestid repeatabilityrequestid clientrequesttoken")
+        || (is_an_id && plain.contains("dedup"))
+    {
         (!is_about_the_key).then_some(Keyness::Certain)
     } else if plain == "externalid" {
         Some(Keyness::Likely)
     } else {
-        ends_in_word(name, "id uuid key token ref reference nonce").then_some(Keyness::Possible)
+        is_an_id.then_some(Keyness::Possible)
     }
 }
 

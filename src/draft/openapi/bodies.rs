@@ -1,5 +1,6 @@
 //! Builds a create's body: its example where it has one, and otherwise the least that its schema allows.
 
+use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use super::Drafter;
@@ -19,15 +20,15 @@ pub struct Body<'d, 'a> {
     drafter: &'d mut Drafter<'a>,
     values: usize,
     /// The fields whose values are made up.
-    pub guessed: Vec<String>,
+    pub guessed: IndexSet<String>,
     /// The fields that name records which the draft does not make.
-    pub foreign: Vec<String>,
+    pub foreign: IndexSet<String>,
     pub is_cut_short: bool,
 }
 
 impl<'d, 'a> Body<'d, 'a> {
     pub fn new(drafter: &'d mut Drafter<'a>) -> Self {
-        Self { drafter, values: 0, guessed: Vec::new(), foreign: Vec::new(), is_cut_short: false }
+        Self { drafter, values: 0, guessed: IndexSet::new(), foreign: IndexSet::new(), is_cut_short: false }
     }
 
     /// The runner adds the field named `key`.
@@ -35,7 +36,11 @@ impl<'d, 'a> Body<'d, 'a> {
         let example = request.media.example().or(request.schema.example());
         // Some files give a JSON example as text.
         let parsed = example.and_then(|text| serde_json::from_str::<Value>(text.as_str()?).ok());
-        let example = parsed.as_ref().or(example);
+        let properties = request.schema.properties();
+        let fits = |members: &Map<String, Value>| {
+            properties.is_empty() || members.keys().any(|name| properties.contains_key(name.as_str()))
+        };
+        let example = parsed.as_ref().or(example).filter(|example| example.as_object().is_none_or(fits));
         let is_array =
             request.schema.kind() == "array" || (key.is_none() && example.is_some_and(Value::is_array));
         if is_array && !request.media_type.contains("urlencoded") {
@@ -62,13 +67,15 @@ impl<'d, 'a> Body<'d, 'a> {
         let (properties, mut names) = (schema.properties(), schema.required());
         let required = names.clone();
         names.shift_remove(key.unwrap_or_default());
-        // A schema that requires nothing has most likely left that unsaid.
+        // A schema that requires nothing has most likely left that unsaid, but a made-up option is often refused.
         if names.is_empty() && example.is_none() {
-            let is_plain = |field: &Node| {
-                depth == 0 && !field.is("deprecated") && !matches!(field.kind(), "object" | "array")
-            };
             let wanted = properties.iter().filter(|(name, field)| {
-                !is_reference(name) && (is_plain(field) || field.example().is_some())
+                let is_offered = ["example", "examples"].iter().any(|key| !field.value(key).is_null());
+                let is_basic = is_one_of(
+                    name,
+                    "amount amountcents value currency name firstname lastname email title description",
+                );
+                !is_reference(name) && !field.is("deprecated") && (is_offered || is_basic)
             });
             names.extend(wanted.map(|(name, _)| *name));
         }
@@ -87,7 +94,7 @@ impl<'d, 'a> Body<'d, 'a> {
     }
 
     fn array(&mut self, name: &str, schema: &Node<'a>, example: Option<&Vec<Value>>, depth: usize) -> Value {
-        let length = example.map_or(schema.value("minItems").as_u64().unwrap_or(1).max(1) as usize, Vec::len);
+        let length = example.map_or(schema.count("minItems").unwrap_or(1).max(1) as usize, Vec::len);
         let (item, mut items) = (schema.get("items"), Vec::new());
         while items.len() < length && self.has_room(depth) {
             items.push(self.value(
@@ -126,7 +133,7 @@ impl<'d, 'a> Body<'d, 'a> {
             (Some(plain), _) => plain.clone(),
             (None, "boolean") => false.into(),
             (None, kind) => {
-                self.guessed.push(name.to_owned());
+                self.guessed.insert(name.to_owned());
                 if matches!(kind, "integer" | "number") {
                     number(name, schema)
                 } else {
@@ -150,7 +157,7 @@ impl<'d, 'a> Body<'d, 'a> {
         let code = match routes.named_by(name).and_then(|create| self.drafter.parent(create)) {
             Some(parent) => format!("{parent}.id"),
             None => {
-                self.foreign.push(name.to_owned());
+                self.foreign.insert(name.to_owned());
                 let default = example.and_then(crate::suite::text).filter(|text| text.len() <= LONGEST_TEXT);
                 let is_integer = default.as_ref().is_none_or(|text| text.parse::<i64>().is_ok());
                 let default = default.filter(|_| filter.is_empty() || is_integer);
@@ -179,7 +186,7 @@ fn string(name: &str, schema: &Node, example: &str) -> Value {
         name,
         example,
         format: schema.text("format"),
-        max_length: schema.value("maxLength").as_u64(),
+        max_length: schema.count("maxLength"),
         is_unique: schema.prose().contains("unique") || is_one_of(name, "id"),
     };
     field.fresh().filter(|_| is_free).unwrap_or_else(|| literal(example)).into()
@@ -201,8 +208,7 @@ fn made_up(name: &str, schema: &Node) -> String {
         _ if has_word(name, "amount price value total") => "1.00",
         _ => "retrysafe",
     };
-    let length =
-        |key: &str| schema.value(key).as_u64().map(|length| length.min(LONGEST_TEXT as u64) as usize);
+    let length = |key: &str| schema.count(key).map(|length| length.min(LONGEST_TEXT as u64) as usize);
     let least = length("minLength").unwrap_or(0);
     format!("{text:x<least$}").chars().take(length("maxLength").unwrap_or(LONGEST_TEXT)).collect()
 }

@@ -109,6 +109,11 @@ impl<'a> Node<'a> {
         self.value(key).as_str().unwrap_or_default()
     }
 
+    /// A whole number, also if it is written as `50.0` or `"50"`.
+    pub fn count(&self, key: &str) -> Option<u64> {
+        crate::suite::decimal(self.value(key))?.try_into().ok()
+    }
+
     pub fn is(&self, flag: &str) -> bool {
         self.value(flag) == true
     }

@@ -10,7 +10,7 @@ const KEY_WORDS: &str = "idempoten dedup";
 /// `wanted` is the user's word on the key's name.
 pub fn find(create: &Operation, wanted: Option<&str>) -> Option<Key> {
     let mut candidates: Vec<(Key, Node)> = Vec::new();
-    for parameter in create.parameters() {
+    for parameter in create.parameters().filter(|parameter| parameter.get("schema").kind() != "boolean") {
         let name = parameter.text("name");
         let key = match parameter.text("in") {
             "header" => Key::header(name).ok(),
@@ -25,6 +25,7 @@ pub fn find(create: &Operation, wanted: Option<&str>) -> Option<Key> {
     }
     if let Some(request) = create.request().filter(|request| request.schema.kind() == "object") {
         let is_form = request.media_type.contains("urlencoded");
+        let required = request.schema.required();
         let is_text = |name: &str, field: &Node| {
             matches!(field.kind(), "string" | "") && !field.is("readOnly") && !name.contains('.')
         };
@@ -38,7 +39,8 @@ pub fn find(create: &Operation, wanted: Option<&str>) -> Option<Key> {
                 }
             }
             if is_text(name, &field) {
-                candidates.push((Key::field(if is_form { "form" } else { "body" }, name.to_owned()), field));
+                let key = Key::field(if is_form { "form" } else { "body" }, name.to_owned());
+                candidates.push((Key { is_required: required.contains(name), ..key }, field));
             }
         }
     }
@@ -74,8 +76,11 @@ fn rank(create: &Operation, prose: &str, key: &Key, node: &Node) -> Option<Keyne
     let replays = create.documents(200) && (create.documents(201) || create.documents(202));
     let is_promised = replays || mentions(prose, KEY_WORDS);
     match by_name {
-        // Without a promise, a documented conflict means that a known id is refused, not replayed.
-        Keyness::Likely => (is_promised || !create.documents(409)).then_some(by_name),
+        // In most APIs an optional one is only a label, and a documented conflict means that a known one is refused.
+        Keyness::Likely => {
+            let is_meant = key.is_required || mentions(&own_prose, "retr duplicate existing");
+            (is_promised || (is_meant && !create.documents(409))).then_some(by_name)
+        }
         _ => {
             let is_callers =
                 is_one_of(&key.name, "requestid xrequestid clientrequestid clienttoken clientreference");

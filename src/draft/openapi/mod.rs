@@ -94,7 +94,7 @@ impl<'a> Drafter<'a> {
         ensure!(
             !self.drafted.is_empty(),
             "it describes no create with an idempotency key, and none with a DELETE{}. \
-             If the creates take a key, name it, as in --key Idempotency-Key",
+             If the creates take a key, name it, as in --key Idempotency-Key or --key externalId",
             if self.document.unresolved.borrow().is_empty() {
                 ""
             } else {

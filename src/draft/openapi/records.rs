@@ -148,15 +148,14 @@ impl<'a> Record<'a> {
             "switch this on if one page of it shows the newest records; it catches a duplicate hidden behind one id."
         });
         if let Some(size) = size.filter(|size| !size.is("required")) {
-            let most = size.get("schema").value("maximum").as_u64().unwrap_or(PAGE_SIZE).min(PAGE_SIZE);
+            let most = size.get("schema").count("maximum").unwrap_or(PAGE_SIZE).min(PAGE_SIZE);
             path = with_query(&path, size.text("name"), &most.to_string());
         }
         keys.set_if(is_on, "witness.list.path", path);
         rows.map(|(rows, _)| keys.set_if(is_on, "witness.list.rows", rows));
         if let Some(page) = page {
             let schema = page.get("schema");
-            let first =
-                ["default", "minimum"].iter().find_map(|key| schema.value(key).as_u64()).unwrap_or(1).min(1);
+            let first = ["default", "minimum"].iter().find_map(|key| schema.count(key)).unwrap_or(1).min(1);
             keys.set_if(is_on, "witness.list.page", page.text("name")).set_if(
                 is_on,
                 "witness.list.first_page",
