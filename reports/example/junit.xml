@@ -67,7 +67,7 @@ hang_up() {
   &quot;$@&quot; --http1.1 --verbose 2&gt;&quot;$work/trace&quot; &amp;
   sent=
   while read -r said; do
-    case $sent$said in &apos;&gt; &apos;*) sent=head ;; &apos;head} [&apos;*) kill $! 2&gt;/dev/null &amp;&amp; break ;; esac
+    case $sent$said in &apos;&gt; &apos;*) sent=headers ;; &apos;headers} [&apos;*) kill $! 2&gt;/dev/null &amp;&amp; break ;; esac
   done &lt;&quot;$work/trace&quot;
   wait $! 2&gt;/dev/null
   rm &quot;$work/trace&quot;

@@ -26,7 +26,7 @@ hang_up() {
   "$@" --http1.1 --verbose 2>"$work/trace" &
   sent=
   while read -r said; do
-    case $sent$said in '> '*) sent=head ;; 'head} ['*) kill $! 2>/dev/null && break ;; esac
+    case $sent$said in '> '*) sent=headers ;; 'headers} ['*) kill $! 2>/dev/null && break ;; esac
   done <"$work/trace"
   wait $! 2>/dev/null
   rm "$work/trace"
