@@ -21,6 +21,9 @@ const EVIDENCE_BYTES: usize = 6 << 20;
 /// Failures shown open, each the first of its cause.
 const OPEN: usize = 3;
 
+/// Cases in one block of the list. A browser lays out only the blocks that are in view.
+const BATCH: usize = 200;
+
 /// Causes in the summary, and cases named for each. The list of cases has them all.
 const LISTED: usize = 30;
 
@@ -45,7 +48,10 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     });
     let open: Vec<_> = overview.failures.iter().take(OPEN).map(|group| &group.cases[0].name).collect();
     let mut written = 0;
-    for place in order {
+    for (position, place) in order.into_iter().enumerate() {
+        if position > 0 && position % BATCH == 0 {
+            render("batch.html", context! {})?;
+        }
         let is_open = open.contains(&&report.cases[place].name);
         written +=
             render("case.html", case::view(report, place, is_open, is_open || written < EVIDENCE_BYTES))?;
@@ -61,6 +67,7 @@ fn templates() -> Result<Environment<'static>, minijinja::Error> {
     templates.add_template("style.css", include_str!("style.css"))?;
     templates.add_template("top.html", include_str!("top.html"))?;
     templates.add_template("case.html", include_str!("case.html"))?;
+    templates.add_template("batch.html", r#"</div><div class="batch">"#)?;
     templates.add_template("bottom.html", include_str!("bottom.html"))?;
     Ok(templates)
 }
