@@ -1,30 +1,30 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="retrysafe" tests="1" failures="1" errors="0" time="0.003">
-  <testsuite name="remittances::sender" tests="1" failures="1" errors="0" skipped="0" time="0.003" timestamp="2027-01-02T10:30:43">
+  <testsuite name="remittances::sender" tests="1" failures="1" errors="0" skipped="0" time="0.003" timestamp="2027-01-02T10:58:34">
     <properties>
       <property name="suite" value="remittances"/>
-      <property name="target" value="http://127.0.0.1:44695"/>
+      <property name="target" value="http://127.0.0.1:45551"/>
       <property name="profile" value="standard"/>
       <property name="filter" value="remittances::sender::replay"/>
       <property name="seed" value="1"/>
-      <property name="started" value="2027-01-02 10:30:43 UTC"/>
+      <property name="started" value="2027-01-02 10:58:34 UTC"/>
       <property name="records made" value="2 (0 cleaned up)"/>
-      <property name="tag" value="rsmbxfhcs"/>
+      <property name="tag" value="rsdjqgwjd"/>
       <property name="retrysafe" value="0.1.0"/>
     </properties>
     <testcase name="remittances::sender::replay" classname="remittances::sender" time="0.003">
-      <failure type="person.replay" message="person.replay: expected 200 with id 25055914-dd93-418d-9672-ee1be6368659, which exchange 1 made; actual: exchange 2 answered 201 with id 01ed0aeb-51de-4aae-872d-73996c32e1d6">FAIL remittances::sender::replay
+      <failure type="person.replay" message="person.replay: expected 200 with id fe38f453-426a-4545-a04f-d0939039c5ef, which exchange 1 made; actual: exchange 2 answered 201 with id 7d334d96-fc9e-4a93-8474-ff36334be943">FAIL remittances::sender::replay
   case      Create a record, then repeat the request.
   clause    person.replay: a known key gives 200 and the existing person, every time, and the person does not change
-  expected  200 with id 25055914-dd93-418d-9672-ee1be6368659, which exchange 1 made
-  actual    exchange 2 answered 201 with id 01ed0aeb-51de-4aae-872d-73996c32e1d6
+  expected  200 with id fe38f453-426a-4545-a04f-d0939039c5ef, which exchange 1 made
+  actual    exchange 2 answered 201 with id 7d334d96-fc9e-4a93-8474-ff36334be943
   likely    the key is not looked up, or not yet visible where it is looked up
   evidence  POST /organizations/acme/v2/senders
-            #1  201 id 25055914-dd93-418d-9672-ee1be6368659  create record 1
-            #2  201 id 01ed0aeb-51de-4aae-872d-73996c32e1d6  create record 1
+            #1  201 id fe38f453-426a-4545-a04f-d0939039c5ef  create record 1
+            #2  201 id 7d334d96-fc9e-4a93-8474-ff36334be943  create record 1
   answers   field        #1                                      #2
-            $.id         &quot;25055914-dd93-418d-9672-ee1be6368659&quot;  &quot;01ed0aeb-51de-4aae-872d-73996c32e1d6&quot;
-            $.updatedAt  &quot;2027-01-02T10:30:43.863835&quot;            &quot;2027-01-02T10:30:43.864095&quot;
+            $.id         &quot;fe38f453-426a-4545-a04f-d0939039c5ef&quot;  &quot;7d334d96-fc9e-4a93-8474-ff36334be943&quot;
+            $.updatedAt  &quot;2027-01-02T10:58:34.514635&quot;            &quot;2027-01-02T10:58:34.516117&quot;
   rerun     retrysafe demo --fault sender-ignores-key --seed 1 --exact remittances::sender::replay
 
 To see it without retrysafe:
@@ -38,7 +38,7 @@ command -v curl &gt;/dev/null &amp;&amp; command -v jq &gt;/dev/null || { echo &
 : &quot;${RETRYSAFE_API_KEY:?is not set. After a demo, start retrysafe sandbox with the same --fault; it prints this}&quot;
 : &quot;${RETRYSAFE_AGENT_ID:?is not set. After a demo, start retrysafe sandbox with the same --fault; it prints this}&quot;
 : &quot;${RETRYSAFE_AGENT_API_KEY:?is not set. After a demo, start retrysafe sandbox with the same --fault; it prints this}&quot;
-base1=${RETRYSAFE_BASE_URL:-&apos;http://127.0.0.1:44695&apos;}; base1=${base1%/}
+base1=${RETRYSAFE_BASE_URL:-&apos;http://127.0.0.1:45551&apos;}; base1=${base1%/}
 
 work=$(mktemp -d) || exit
 trap &apos;rm -rf &quot;$work&quot;&apos; EXIT
@@ -103,7 +103,7 @@ take() {
 
 key1=$(uuid)
 tag=$(random bcdfghjklmnpqrstvwxz 8)
-phone1=+1407555$(random 0-9 4)
+phone1=+1562555$(random 0-9 4)
 printf &apos;%s\n&apos; &apos;accept: application/json&apos; \
   &apos;user-agent: retrysafe/0.1.0&apos; \
   &apos;x-api-key: &apos;&quot;$RETRYSAFE_API_KEY&quot; \
@@ -113,18 +113,18 @@ printf &apos;%s\n&apos; &apos;accept: application/json&apos; \
 
 # 1. create record 1
 curl -K &quot;$(step 1)&quot; -X &apos;POST&apos; --url &quot;$base1&quot;&apos;/organizations/acme/v2/senders&apos; -H @&quot;$work/headers1&quot; \
-  --data-raw &apos;{&quot;externalId&quot;:&quot;&apos;&quot;$key1&quot;&apos;&quot;,&quot;firstName&quot;:&quot;Helena&quot;,&quot;lastName&quot;:&quot;Muñoz R&apos;&quot;$tag&quot;&apos;ktqt&quot;,&quot;email&quot;:&quot;retrysafe.r&apos;&quot;$tag&quot;&apos;ktqt@example.com&quot;,&quot;phoneNumber&quot;:&quot;&apos;&quot;$phone1&quot;&apos;&quot;,&quot;birthDate&quot;:&quot;1963-11-05&quot;,&quot;gender&quot;:&quot;Female&quot;,&quot;occupation&quot;:&quot;Cook&quot;,&quot;address&quot;:{&quot;countryCode&quot;:&quot;US&quot;,&quot;stateCode&quot;:&quot;CA&quot;,&quot;city&quot;:&quot;LAKEWOOD&quot;,&quot;line1&quot;:&quot;4429 CANDLEWOOD ST&quot;,&quot;zipcode&quot;:&quot;90712&quot;}}&apos;
+  --data-raw &apos;{&quot;externalId&quot;:&quot;&apos;&quot;$key1&quot;&apos;&quot;,&quot;firstName&quot;:&quot;Helena&quot;,&quot;lastName&quot;:&quot;Muñoz R&apos;&quot;$tag&quot;&apos;zsvc&quot;,&quot;email&quot;:&quot;retrysafe.r&apos;&quot;$tag&quot;&apos;zsvc@example.com&quot;,&quot;phoneNumber&quot;:&quot;&apos;&quot;$phone1&quot;&apos;&quot;,&quot;birthDate&quot;:&quot;1963-11-05&quot;,&quot;gender&quot;:&quot;Female&quot;,&quot;occupation&quot;:&quot;Cook&quot;,&quot;address&quot;:{&quot;countryCode&quot;:&quot;US&quot;,&quot;stateCode&quot;:&quot;CA&quot;,&quot;city&quot;:&quot;LAKEWOOD&quot;,&quot;line1&quot;:&quot;4429 CANDLEWOOD ST&quot;,&quot;zipcode&quot;:&quot;90712&quot;}}&apos;
 show 1 &apos;create record 1&apos; &apos;201&apos; &apos;&quot;id \(.id)&quot;&apos;
 
 # 2. create record 1
 curl -K &quot;$(step 2)&quot; -X &apos;POST&apos; --url &quot;$base1&quot;&apos;/organizations/acme/v2/senders&apos; -H @&quot;$work/headers1&quot; \
-  --data-raw &apos;{&quot;externalId&quot;:&quot;&apos;&quot;$key1&quot;&apos;&quot;,&quot;firstName&quot;:&quot;Helena&quot;,&quot;lastName&quot;:&quot;Muñoz R&apos;&quot;$tag&quot;&apos;ktqt&quot;,&quot;email&quot;:&quot;retrysafe.r&apos;&quot;$tag&quot;&apos;ktqt@example.com&quot;,&quot;phoneNumber&quot;:&quot;&apos;&quot;$phone1&quot;&apos;&quot;,&quot;birthDate&quot;:&quot;1963-11-05&quot;,&quot;gender&quot;:&quot;Female&quot;,&quot;occupation&quot;:&quot;Cook&quot;,&quot;address&quot;:{&quot;countryCode&quot;:&quot;US&quot;,&quot;stateCode&quot;:&quot;CA&quot;,&quot;city&quot;:&quot;LAKEWOOD&quot;,&quot;line1&quot;:&quot;4429 CANDLEWOOD ST&quot;,&quot;zipcode&quot;:&quot;90712&quot;}}&apos;
+  --data-raw &apos;{&quot;externalId&quot;:&quot;&apos;&quot;$key1&quot;&apos;&quot;,&quot;firstName&quot;:&quot;Helena&quot;,&quot;lastName&quot;:&quot;Muñoz R&apos;&quot;$tag&quot;&apos;zsvc&quot;,&quot;email&quot;:&quot;retrysafe.r&apos;&quot;$tag&quot;&apos;zsvc@example.com&quot;,&quot;phoneNumber&quot;:&quot;&apos;&quot;$phone1&quot;&apos;&quot;,&quot;birthDate&quot;:&quot;1963-11-05&quot;,&quot;gender&quot;:&quot;Female&quot;,&quot;occupation&quot;:&quot;Cook&quot;,&quot;address&quot;:{&quot;countryCode&quot;:&quot;US&quot;,&quot;stateCode&quot;:&quot;CA&quot;,&quot;city&quot;:&quot;LAKEWOOD&quot;,&quot;line1&quot;:&quot;4429 CANDLEWOOD ST&quot;,&quot;zipcode&quot;:&quot;90712&quot;}}&apos;
 show 2 &apos;create record 1&apos; &apos;201&apos; &apos;&quot;id \(.id)&quot;&apos;
 changes 1 2
 
 echo
-say &apos;Expected: 200 with id 25055914-dd93-418d-9672-ee1be6368659, which exchange 1 made&apos;
-say &apos;In the report: exchange 2 answered 201 with id 01ed0aeb-51de-4aae-872d-73996c32e1d6&apos;
+say &apos;Expected: 200 with id fe38f453-426a-4545-a04f-d0939039c5ef, which exchange 1 made&apos;
+say &apos;In the report: exchange 2 answered 201 with id 7d334d96-fc9e-4a93-8474-ff36334be943&apos;
 </failure>
     </testcase>
   </testsuite>
