@@ -41,8 +41,8 @@ def measure(command: Sequence[str], env: Env | None = None, exits: Sequence[int]
     return Usage(*map(statistics.median, zip(*usages, strict=True)))
 
 
-def last_report() -> Any:
-    return json.loads(Path("reports/report.json").read_text())
+def last_report() -> dict[str, Any]:
+    return dict(json.loads(Path("reports/report.json").read_text()))
 
 
 @contextmanager

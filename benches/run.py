@@ -1,4 +1,4 @@
-"""The benchmarks: `python3 benches/run.py [peers] [detection] [commands]`. They print the tables of docs/performance.md."""
+"""`python3 benches/run.py [peers] [detection] [commands]` prints the tables of docs/performance.md."""
 
 import os
 import shutil

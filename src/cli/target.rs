@@ -16,6 +16,8 @@ use crate::suite::document::{read_text, suggestion};
 use crate::suite::{Missing, Source, Suite, Vars};
 use crate::transport::{Connection, parse_base_url};
 
+const BODY_KEY: &str = "body-key";
+
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Target")]
 pub struct TargetArgs {
@@ -123,7 +125,7 @@ impl Setup<'_> {
         vars.extend(
             self.sandbox
                 .iter()
-                .flat_map(|sandbox| sandbox_vars(sandbox))
+                .flat_map(|sandbox| sandbox_vars(sandbox, chosen.as_deref()))
                 .map(|(name, value)| (name.to_owned(), value)),
         );
         for (name, value) in &self.settings.vars {
@@ -219,7 +221,10 @@ impl Setup<'_> {
         };
         ensure!(!connection.timeout.is_zero(), "--timeout must be more than zero");
 
-        let mut headers = Vec::new();
+        let keyed_sandbox = self.sandbox.filter(|_| args.suite.as_deref() == Some(BODY_KEY));
+        let api_key = keyed_sandbox
+            .and_then(|sandbox| sandbox.credentials().into_iter().find(|(name, _)| *name == "api_key"));
+        let mut headers = Vec::from_iter(api_key.map(|(_, key)| ("x-api-key".to_owned(), key)));
         for (name, value) in &settings.headers {
             headers.push((name.clone(), settings.value(&format!("headers.{name}"), value)?));
         }
@@ -250,12 +255,22 @@ fn parse_proxy(text: &str) -> anyhow::Result<url::Url> {
     url.context("--proxy takes an HTTP proxy, as http://[USER:PASSWORD@]HOST:PORT")
 }
 
-/// What any of the built-in suites needs to run against the sandbox.
-fn sandbox_vars(sandbox: &Sandbox) -> Vec<(&'static str, String)> {
-    let wallet = [
-        ("path", "/wallet/transfers"),
-        ("list_path", "/wallet/transfers"),
-        ("body", r#"{"amount":12,"currency":"USD"}"#),
-    ];
-    sandbox.credentials().into_iter().chain(wallet.map(|(name, value)| (name, value.to_owned()))).collect()
+/// What any of the built-in suites needs to run against the sandbox. Its only body-keyed routes want the tenant's key.
+fn sandbox_vars(sandbox: &Sandbox, suite: Option<&str>) -> Vec<(&'static str, String)> {
+    let endpoint: &[_] = match suite {
+        Some(BODY_KEY) => &[
+            ("path", "/organizations/acme/v2/senders"),
+            ("body", r#"{"firstName":"Nora","lastName":"Prado"}"#),
+        ],
+        _ => &[
+            ("path", "/wallet/transfers"),
+            ("list_path", "/wallet/transfers"),
+            ("body", r#"{"amount":12,"currency":"USD"}"#),
+        ],
+    };
+    sandbox
+        .credentials()
+        .into_iter()
+        .chain(endpoint.iter().map(|(name, value)| (*name, (*value).to_owned())))
+        .collect()
 }

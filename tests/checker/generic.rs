@@ -17,6 +17,7 @@ use crate::support::{Cli, Server, retrysafe, side_by_side};
 #[test]
 fn the_wallet_suite_passes_the_sandbox_and_catches_its_faults() {
     retrysafe("demo --suite wallet --strict --settle 100ms").run().exits(0).says("6 of 6 clauses");
+    retrysafe("demo --suite body-key --strict --settle 100ms").run().exits(0);
     let faults = Fault::all().into_iter().filter(|fault| fault.clause() == "wallet").collect();
     let missed = side_by_side(faults, |fault| {
         // Some time in the handler, in which it can notice a hang-up.
@@ -124,4 +125,24 @@ fn a_revoked_token_is_fetched_again() {
     .run()
     .exits(0);
     assert_eq!(issued.load(Ordering::Relaxed), 2);
+}
+
+#[test]
+fn a_row_that_another_case_made_is_no_hidden_duplicate() {
+    let rows = Arc::new(Mutex::new(Vec::<(String, serde_json::Value)>::new()));
+    let listed = rows.clone();
+    let list = move || async move {
+        Json(listed.lock().unwrap().iter().map(|(_, row)| row.clone()).collect::<Vec<_>>())
+    };
+    let create = move |headers: axum::http::HeaderMap, _body: String| async move {
+        let id = uuid::Uuid::new_v4().to_string();
+        let key = headers.get("idempotency-key").map_or(&*id, |key| key.to_str().unwrap()).to_owned();
+        let mut rows = rows.lock().unwrap();
+        if rows.iter().all(|(known, _)| *known != key) {
+            rows.push((key.clone(), json!({ "data": { "ref": id }, "sum": 5 })));
+        }
+        Json(rows.iter().find(|(known, _)| *known == key).unwrap().1.clone())
+    };
+    let server = Server::http(Router::new().route("/v1/things", post(create).get(list)));
+    check(&server, "extends = 'wallet'").var("list_path", "things").run().exits(0).says("6 of 6 clauses");
 }
