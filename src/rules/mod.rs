@@ -22,10 +22,10 @@ pub use judge::{Balance, balance, is_whole_second, judge};
 pub const RULES: [&Rule; 16] = [
     &replays::REPLAY,
     &replays::VARIED,
-    &lost::LOST,
-    &reads::READ_SAFE,
     &races::RACE,
     &races::STAGGERED,
+    &lost::LOST,
+    &reads::READ_SAFE,
     &keys::NEW,
     &keys::KEYLESS,
     &keys::TENANT,

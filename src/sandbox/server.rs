@@ -121,8 +121,7 @@ async fn serve(
 
 fn acceptor(tls: &Tls) -> Result<TlsAcceptor> {
     let certificates = |pem| CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>();
-    #[allow(deprecated, reason = "ring lacks only post-quantum algorithms, which loopback does not need")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let clients = match &tls.client_ca_pem {
         None => WebPkiClientVerifier::no_client_auth(),
         Some(pem) => {

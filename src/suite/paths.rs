@@ -92,7 +92,8 @@ pub fn text(value: &Value) -> Option<String> {
 pub fn decimal(value: &Value) -> Option<Decimal> {
     let amount: Decimal = text(value)?.trim().parse().ok()?;
     // A server that adds binary floats leaves noise far below the smallest unit of any currency.
-    (amount.abs() < Decimal::from(10_u64.pow(18))).then(|| amount.round_dp(8).normalize())
+    (amount.abs() < Decimal::from(10_u64.pow(18)))
+        .then(|| if amount.scale() > 8 { amount.round_dp(8).normalize() } else { amount })
 }
 
 impl<T> Default for OneOrMany<T> {

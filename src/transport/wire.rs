@@ -174,6 +174,8 @@ impl Held {
 }
 
 pub async fn cut(link: Link, request: &Request, at: CutPoint, linger: Duration) -> anyhow::Result<()> {
+    #[cfg(target_os = "linux")]
+    let handle = std::os::fd::AsFd::as_fd(link.socket.tcp()).try_clone_to_owned()?;
     let keep = request.body.len().div_ceil(2).max(1);
     let (mut held, mut pending) = if link.http2 {
         Http2::handshake(link).await?.hold(request, keep)?
@@ -183,6 +185,9 @@ pub async fn cut(link: Link, request: &Request, at: CutPoint, linger: Duration) 
     // Takes in the server's greeting: closing a socket with unread bytes resets it, and can lose what we sent.
     let _ = tokio::time::timeout(super::burst::HOLD, &mut pending).await;
     if at == CutPoint::AfterLastByte {
+        // The last bytes then leave in the packet that closes, so that not even a quick server answers in between.
+        #[cfg(target_os = "linux")]
+        rustix::net::sockopt::set_tcp_cork(&handle, linger.is_zero())?;
         held.finish().await?;
         held.flush();
     }

@@ -24,8 +24,6 @@ pub struct Client {
 }
 
 pub fn http() -> reqwest::ClientBuilder {
-    #[allow(deprecated, reason = "the provider that the crate is built with")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(30))
 }
 
