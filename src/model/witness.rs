@@ -12,6 +12,9 @@ pub struct Witness {
     pub shared: bool,
     pub total: Option<Reading<Total>>,
     pub list: Option<Reading<Listing>>,
+    /// The total of the payer whom only a replay named, and who should have paid nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bystander: Option<Decimal>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,6 +1,6 @@
 //! Some creates are never deduplicated.
 
-use super::Step::{Create, Settle};
+use super::Step::{Create, Read, Settle};
 use super::{Rule, Script, Subject};
 use crate::model::{Body, Call, Profile, Topic};
 
@@ -16,6 +16,6 @@ fn plan(subject: &Subject) -> Option<Script> {
     if subject.is_smoke() {
         return subject.script(&[Topic::Fresh], [Create(Call::to(0)), Create(same(1))]);
     }
-    let steps = [Create(Call::to(0).header(0)), Create(same(1).header(0)), Settle, Create(same(2))];
+    let steps = [Create(Call::to(0).header(0)), Create(same(1).header(0)), Settle, Create(same(2)), Read(0)];
     subject.script(&[Topic::Fresh, Topic::Header], steps)
 }

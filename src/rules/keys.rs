@@ -41,7 +41,6 @@ fn new(subject: &Subject) -> Option<Script> {
         (can_be_refused, Create(first.body(Body::Dangling))),
         (true, Create(first)),
         (true, Create(lookalike)),
-        (subject.is_thorough(), Create(Call::to(2).key(Key::Transposed(0)))),
         // What follows is left open by the contract, and can give only notes.
         (any_text, Create(Call::to(3).key(Key::UpperCased(0)))),
         (any_text, Create(Call::to(4).key(Key::Padded(0)))),
@@ -65,9 +64,10 @@ fn keyless(subject: &Subject) -> Option<Script> {
 
 fn tenant(subject: &Subject) -> Option<Script> {
     subject.covers(Topic::Tenant, Profile::Standard).then_some(())?;
-    let (own, other) = (Call::to(0), Call::to(1).key(Key::SameAs(0)).other_tenant());
+    // Our own record comes second, so that the witnesses show a payout lost to the other tenant's key.
+    let (other, own) = (Call::to(0).other_tenant(), Call::to(1).key(Key::SameAs(0)));
     // A look-up that forgets the tenant finds the older record or the newer; only the two replays show both.
-    subject.script(&[Topic::Tenant, Topic::Effect], [Create(own), Create(other), Create(own), Create(other)])
+    subject.script(&[Topic::Tenant, Topic::Effect], [Create(other), Create(own), Create(other), Create(own)])
 }
 
 fn header(subject: &Subject) -> Option<Script> {

@@ -39,14 +39,9 @@ fn plan(subject: &Subject, staggered: bool) -> Option<Script> {
     // A lock on the input can hide a missing constraint on the key, so every other burst brings two inputs.
     let renewed = |round: usize| subject.has_single_use_inputs() && !staggered && round % 2 == 1;
     // The second round's key is near the first's, which saves a record in the `new` rule.
-    let key = |round| {
-        if round == 1 && is_keyed && !staggered && !subject.is_smoke() && subject.resource.advisory.is_empty()
-        {
-            Key::FirstDiffers(0)
-        } else {
-            Key::Fresh
-        }
-    };
+    let has_near_keys = is_keyed && !subject.is_smoke() && subject.resource.advisory.is_empty();
+    let near_key = if staggered { Key::Transposed(0) } else { Key::FirstDiffers(0) };
+    let key = |round| if round == 1 && has_near_keys { near_key } else { Key::Fresh };
     let burst =
         |round| Burst { call: Call::to(round).key(key(round)), race: race(round), renewed: renewed(round) };
 

@@ -19,7 +19,7 @@ fn plan(subject: &Subject) -> Option<Script> {
         (subject.can_afford_extras(), Settle),
         (true, Read(0)),
         (true, ReadRelated(0)),
-        (subject.is_thorough(), ReadRelated(0)),
+        (resource.money.is_some() || subject.is_thorough(), ReadRelated(0)),
         (true, Settle),
         (true, Read(0)),
     ]);

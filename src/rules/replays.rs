@@ -46,19 +46,23 @@ fn varied(subject: &Subject) -> Option<Script> {
     }
     let has_parties =
         resource.promises(Topic::Tenant) && subject.suite.needs(resource).any(|needed| !needed.single_use);
+    let compares_payloads = !resource.status.changed.is_empty();
     let steps = chosen([
         (true, Create(first)),
         (true, Create(again.body(Body::Reformatted))),
         (true, Create(first.body(Body::Changed))),
-        (has_parties, Create(first.body(Body::OtherParties))),
-        (resource.status.changed.is_empty(), Create(first.body(Body::Malformed))),
+        (!compares_payloads, Create(first.body(Body::Malformed))),
         // Pushes the first key out of a store that remembers only the latest.
         (subject.can_afford_extras(), Create(Call::to(1))),
         (true, Settle),
         (subject.has_single_use_inputs(), Expire { record: 0, patience: SHORT_WAIT }),
         (subject.can_afford_extras(), Read(0)),
-        (true, Create(again)),
-        (subject.is_thorough(), Create(again)),
+        (subject.has_single_use_inputs() || compares_payloads || subject.is_thorough(), Create(again)),
+        // Last before the read, so that no plain repeat can put back what it overwrote.
+        (
+            !compares_payloads,
+            Create(again.body(if has_parties { Body::OtherParties } else { Body::Changed })),
+        ),
         (true, Settle),
         (true, Read(0)),
         (true, CreateAtEnd(first)),

@@ -10,7 +10,7 @@ use super::fixtures::{Party, set_up};
 use super::plan::takes_inputs;
 use super::play::Play;
 use crate::client::Stop;
-use crate::model::{Attempt, Body, Call, Request};
+use crate::model::{Attempt, Body, Call, Request, State};
 use crate::rules::Step;
 use crate::suite::{Fake, Record, Resource, Scope, new_uuid};
 
@@ -115,8 +115,20 @@ impl<'a> Play<'a> {
         } else {
             resource.body.json(&scope)?
         };
-        if call.body == Body::Changed && body == resource.body.json(&first)? {
-            change_one_value(&mut body);
+        let mut first_state = State::default();
+        if call.body.changes_values() {
+            let first_body = resource.body.json(&first)?;
+            if call.body != Body::Renewed {
+                let changes = resource.changes.json(&scope)?;
+                body.as_object_mut()
+                    .zip(changes.as_object())
+                    .into_iter()
+                    .for_each(|(body, changes)| body.extend(changes.clone()));
+            }
+            if call.body == Body::Changed && body == first_body {
+                change_one_value(&mut body);
+            }
+            first_state = resource.state_of(&first_body);
         }
         let slot = self.slot(call.record);
         slot.turns += 1;
@@ -129,7 +141,8 @@ impl<'a> Play<'a> {
         let body = resource.write(&mut request, body, key.as_deref(), call.body == Body::Reformatted);
         // Only a body that differs from another of the case can be told apart by its fields.
         let is_telling = call.body.changes_values() || self.has_other_tenant;
-        let sent = if is_telling { resource.state_of(&body) } else { Default::default() };
+        let mut sent = if is_telling { resource.state_of(&body) } else { State::default() };
+        sent.retain(|field, value| first_state.get(field) != Some(value));
         if self.counts_effects {
             self.bodies.push(body);
         }

@@ -40,11 +40,17 @@ impl Play<'_> {
         for request in &mut requests {
             client.authorize(tenant, request).await?;
         }
-        let how = Release { stagger: race.stagger.map(gap), holds_head: self.session.answers_early.get() };
-        let mut released = client.transport.burst(&requests, how).await;
-        if !released.burst.counts && released.sent.iter().any(|sent| sent.outcome.answer().is_some()) {
-            self.session.answers_early.set(true);
+        let known = self.session.release.get();
+        let mut released =
+            client.transport.burst(&requests, Release { stagger: race.stagger.map(gap), ..known }).await;
+        let mut learnt = self.session.release.get();
+        let is_answered = released.sent.iter().any(|sent| sent.outcome.answer().is_some());
+        if released.was_ignored && is_answered {
+            learnt.expects_continue = false;
+        } else if !released.burst.counts && is_answered {
+            learnt.holds_head = true;
         }
+        self.session.release.set(learnt);
 
         let (mut replies, mut observed) = (Vec::new(), Ok(()));
         for ((purpose, request), sent) in purposes.into_iter().zip(requests).zip(released.sent) {

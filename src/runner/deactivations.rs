@@ -21,7 +21,15 @@ impl Play<'_> {
             let (scope, log) = (self.first_scope(&call).await?, &mut self.history.exchanges);
             let key = resource.key.as_ref().map(|_| new_uuid().to_string());
             let purpose = Purpose::Create(Attempt { call, key, ..Attempt::default() });
-            let (made, index) = session.make(log, purpose, resource, Tenant::Own, &scope).await?;
+            let (made, index) =
+                session.make(log, purpose, resource, Tenant::Own, &scope).await.map_err(|stop| {
+                    match (stop, &resource.disposable) {
+                        (Stop::Trouble(why), Some(var)) if session.halted().is_none() => {
+                            Stop::Trouble(format!("{why} Deactivating takes one more, as {var}."))
+                        }
+                        (stop, _) => stop,
+                    }
+                })?;
             if session.client.suite.given(Tenant::Own, resource) == Some(&made.id) {
                 return Err(Stop::Trouble(
                     "the server answered a create with the given record, which is never deactivated"
@@ -43,13 +51,17 @@ impl Play<'_> {
         Ok(())
     }
 
-    fn deactivation(&mut self, record: usize) -> Result<Option<Request>, Stop> {
+    fn deactivation(&mut self, record: usize, with_header: bool) -> Result<Option<Request>, Stop> {
         let (Some(action), Some(slot)) = (&self.resource.deactivate, self.records.get_mut(&record)) else {
             return Ok(None);
         };
         slot.turns += 1;
         let scope = slot.scope.with_id(slot.id.as_deref().unwrap_or_default());
-        self.session.client.request(Tenant::Own, &action.method, &action.path, &scope, slot.turns).map(Some)
+        let client = &self.session.client;
+        let mut request = client.request(Tenant::Own, &action.method, &action.path, &scope, slot.turns)?;
+        let header = client.suite.ignored_header.clone().filter(|_| with_header);
+        request.headers.extend(header.map(|name| (name, self.keys.header_value(0))));
+        Ok(Some(request))
     }
 
     fn deactivated(&mut self, record: usize, succeeded: bool) {
@@ -62,7 +74,7 @@ impl Play<'_> {
     }
 
     pub async fn deactivate(&mut self, record: usize) -> Result<(), Stop> {
-        let Some(request) = self.deactivation(record)? else { return Ok(()) };
+        let Some(request) = self.deactivation(record, self.has_waited)? else { return Ok(()) };
         let errand = Errand { new_connection: self.has_waited, ..Errand::new(Tenant::Own, request) };
         let reply = self
             .session
@@ -73,13 +85,10 @@ impl Play<'_> {
     }
 
     pub async fn deactivate_burst(&mut self, mut record: usize, race: Race) -> Result<(), Stop> {
-        let header =
-            self.session.client.suite.ignored_header.clone().map(|name| (name, self.keys.header_value(0)));
         loop {
             let mut copies = Vec::new();
             for _ in 0..race.width {
-                let Some(mut request) = self.deactivation(record)? else { return Ok(()) };
-                request.headers.extend(header.clone());
+                let Some(request) = self.deactivation(record, true)? else { return Ok(()) };
                 copies.push((Purpose::Deactivate { record }, request));
             }
             let (replies, is_redone) = self.burst(Tenant::Own, copies, race).await?;

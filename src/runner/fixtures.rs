@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all};
@@ -40,8 +41,8 @@ type Once<T> = Rc<OnceCell<T>>;
 #[derive(Default)]
 pub struct Fixtures {
     made: RefCell<HashMap<Role, Once<Made>>>,
-    /// For each resource, whether its first record was ready at the first look. If so, the rest are not polled.
-    pub is_prompt: RefCell<HashMap<Arc<str>, Once<bool>>>,
+    /// For each resource, how long its first record took to be ready. Nothing, if it was at the first look.
+    pub usual_waits: RefCell<HashMap<Arc<str>, Once<Option<Duration>>>>,
     /// For each tenant that met a 403, whether its credentials are to blame.
     pub credentials: RefCell<HashMap<Tenant, Once<Result<(), Stop>>>>,
     /// The ids of the single-use inputs handed out so far.
@@ -58,10 +59,12 @@ impl Party {
             .filter(|owner| **owner == needed.name || needed.needs.contains(owner));
         let is_given = |resource| suite.given(tenant, resource).is_some();
         match (self, owner) {
+            // A key scoped to the payer shows only with another, even one that has no account of its own.
+            (Self::Strangers, Some(owner)) if *owner == needed.name && is_given(needed) => self,
             _ if is_given(needed) || owner.is_some_and(|owner| is_given(&suite.resources[owner])) => {
                 Self::Shared
             }
-            (Self::Owner(_), Some(_)) | (Self::Strangers, None) => self,
+            (Self::Owner(_), Some(_)) | (Self::Strangers, _) => self,
             _ => Self::Shared,
         }
     }
@@ -101,7 +104,8 @@ impl Session {
         party: Party,
     ) -> LocalBoxFuture<'a, Made> {
         let suite = &self.client.suite;
-        let key = (tenant, party.of(suite, tenant, subject, needed), needed.name.clone());
+        let party = party.of(suite, tenant, subject, needed);
+        let key = (tenant, party, needed.name.clone());
         let once = self.fixtures.made.borrow_mut().entry(key).or_default().clone();
         let make = async move {
             let mut exchanges = Vec::new();
@@ -110,7 +114,7 @@ impl Session {
                 for earlier in suite.needs(needed).filter(|earlier| !earlier.single_use) {
                     scope.set(&earlier.name, self.fixture(subject, earlier, tenant, party).await.record?);
                 }
-                if let Some(id) = suite.given(tenant, needed) {
+                if let Some(id) = suite.given(tenant, needed).filter(|_| party == Party::Shared) {
                     return self.adopt(&mut exchanges, needed, tenant, &scope, id).await;
                 }
                 // The same choices for every party, so that a seed's data does not depend on who gets which.

@@ -238,7 +238,8 @@ fn cost_of(suite: &Suite, resource: &Resource, script: &Script, cleanup: bool) -
     if script.checks.contains(&Topic::Effect) {
         let witness = &resource.witness;
         let lists = witness.list.is_some() && (witness.total.is_none() || counts_rows(&script.checks));
-        requests += usize::from(witness.total.is_some()) + usize::from(lists);
+        let payers = 1 + usize::from(calls(script).any(|call| call.body == Body::OtherParties));
+        requests += usize::from(witness.total.is_some()) * payers + usize::from(lists);
     }
     if cleanup && resource.undo().is_some() {
         requests += made.len() - deactivated.len().min(made.len());

@@ -35,17 +35,26 @@ impl Session {
             return Ok(());
         }
         let once =
-            self.fixtures.is_prompt.borrow_mut().entry(awaited.resource.name.clone()).or_default().clone();
-        let mut own_poll = None;
-        let is_prompt = once.get_or_init(async || {
-            let needed_no_wait = own_poll.insert(self.poll(log, awaited, ready).await);
-            // Under a pace, even the first look comes too late to tell.
-            *needed_no_wait == Ok(true) && ready.path.is_some() && !self.client.is_paced()
+            self.fixtures.usual_waits.borrow_mut().entry(awaited.resource.name.clone()).or_default().clone();
+        let (began, mut own_poll) = (Instant::now(), None);
+        let usual_wait = once.get_or_init(async || {
+            let needed_no_wait = *own_poll.insert(self.poll(log, awaited, ready).await) == Ok(true);
+            (!needed_no_wait).then(|| began.elapsed().min(self.patience() / 2))
         });
-        match (*is_prompt.await, own_poll) {
-            (_, Some(polled)) => polled.map(drop),
-            (true, None) if !insists => Ok(()),
-            (_, None) => self.poll(log, awaited, ready).await.map(drop),
+        let usual_wait = *usual_wait.await;
+        // Under a pace, even the first look comes too late to tell.
+        let is_prompt = usual_wait.is_none() && ready.path.is_some() && !self.client.is_paced();
+        match own_poll {
+            Some(polled) => polled.map(drop),
+            None if is_prompt && !insists => Ok(()),
+            None => {
+                self.client
+                    .sleep(
+                        usual_wait.filter(|_| !insists).unwrap_or_default().saturating_sub(began.elapsed()),
+                    )
+                    .await?;
+                self.poll(log, awaited, ready).await.map(drop)
+            }
         }
     }
 
@@ -53,7 +62,7 @@ impl Session {
     async fn poll(&self, log: &mut Vec<Exchange>, awaited: Awaited<'_>, ready: &Ready) -> Result<bool, Stop> {
         let Awaited { resource, tenant, .. } = awaited;
         let scope = awaited.scope.with_id(&awaited.record.id);
-        let is_given = self.client.suite.given(tenant, resource).is_some();
+        let is_given = self.client.suite.given(tenant, resource) == Some(&awaited.record.id);
         let (began, mut pause) = (Instant::now(), FIRST_POLL_PAUSE);
         loop {
             let reply = match &ready.path {

@@ -7,6 +7,9 @@ use crate::client::{Errand, Stop};
 use crate::model::{Exchange, Purpose, Tenant};
 use crate::suite::{Resource, Scope};
 
+/// Stands for the route once a settled read has found none, so that the search is not repeated.
+const NO_ROUTE: usize = usize::MAX;
+
 impl Session {
     /// Reads the record that `scope` names. Nothing, if no route is known to work and none does now.
     pub async fn read(
@@ -31,6 +34,9 @@ impl Session {
             }
             // That was a search for the route, and says nothing about the record.
             log.last_mut().into_iter().for_each(|searched| searched.purpose = set_up(resource));
+        }
+        if matches!(purpose, Purpose::Read { settled: true, .. }) {
+            self.read_routes.borrow_mut().entry(resource.name.clone()).or_insert(NO_ROUTE);
         }
         Ok(None)
     }

@@ -13,9 +13,9 @@ use super::fixtures::Fixtures;
 use super::witness::Owners;
 use super::{Options, Plan};
 use crate::client::{Client, Errand, Stop};
-use crate::model::{Created, Exchange, Purpose, Request, Seen, Tenant};
+use crate::model::{Created, Exchange, Profile, Purpose, Request, Seen, Tenant};
 use crate::suite::{Faker, Resource, Scope, Template};
-use crate::transport::Sent;
+use crate::transport::{Release, Sent};
 
 pub struct Session {
     pub client: Client,
@@ -27,8 +27,8 @@ pub struct Session {
     pub read_routes: RefCell<HashMap<Arc<str>, usize>>,
     /// How many more bursts may be redone for being merely weak.
     pub spare_bursts: Cell<usize>,
-    /// Whether the server has answered a request whose body had not ended.
-    pub answers_early: Cell<bool>,
+    /// How bursts are best held back for this server.
+    pub release: Cell<Release>,
     pub interrupted: CancellationToken,
     pub(super) created: RefCell<Vec<Created>>,
     /// How to undo each created record that can be undone, by its index.
@@ -58,12 +58,16 @@ impl Session {
             faker: Faker::new(client.suite.smallest_amount()?),
             max_spend: options.max_spend.unwrap_or(plan.cost.with_headroom().money),
             owners: Owners::new(plan.owners),
+            // Smoke would rather be quick.
+            release: Cell::new(Release {
+                expects_continue: options.profile > Profile::Smoke,
+                ..Release::default()
+            }),
             client,
             options,
             fixtures: Fixtures::default(),
             read_routes: RefCell::default(),
             spare_bursts: Cell::new(1 + plan.cost.requests as usize / 150),
-            answers_early: Cell::default(),
             interrupted: CancellationToken::new(),
             created: RefCell::default(),
             undoings: RefCell::default(),

@@ -11,7 +11,7 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 use super::fixtures::Party;
 use super::play::Play;
 use crate::client::Stop;
-use crate::model::{Exchange, Purpose, Reading, Tenant, Total, Witness, Worth};
+use crate::model::{Body, Exchange, Purpose, Reading, Tenant, Total, Witness, Worth};
 use crate::rules::{Balance, balance};
 use crate::suite::{Scope, decimal};
 
@@ -206,23 +206,50 @@ impl Play<'_> {
             }
         }
 
-        let is_counted =
-            witness.total.as_ref().and_then(Reading::seen).is_some_and(|total| total.after > total.before);
-        lease.pool.is_proven.set(lease.pool.is_proven.get() || (is_counted && found == Balance::Even));
-        let books = &mut lease.books;
-        if found == Balance::Short {
-            let made = self.history.creates().filter(|(_, exchange, _)| exchange.seen.id.is_some());
-            let worths: HashMap<_, _> = made
-                .map(|(_, exchange, attempt)| {
-                    (&exchange.seen.id, Worth { net: attempt.amount, ..exchange.seen.worth })
-                })
-                .collect();
-            books.owed.extend(worths.into_values());
+        let names_others =
+            self.history.creates().any(|(_, _, attempt)| attempt.call.body == Body::OtherParties);
+        if names_others && lease.pool.begins_at_zero.get() == Some(&true) {
+            let strangers = self.fixtures(Tenant::Own, Party::Strangers).await?;
+            witness.bystander = self.total(&strangers).await?.seen().copied();
         }
-        books.total = last_total;
+        self.hand_back(lease, witness, found, last_total, new_rows);
+        Ok(())
+    }
+
+    /// Leaves the owner to the next case, with what this one learnt.
+    fn hand_back(
+        &mut self,
+        lease: Lease,
+        witness: Witness,
+        found: Balance,
+        total: Option<(Decimal, Option<Exchange>)>,
+        new_rows: Vec<String>,
+    ) {
+        let Lease { pool, mut books, .. } = lease;
+        let moved = witness
+            .total
+            .as_ref()
+            .and_then(Reading::seen)
+            .map_or(Decimal::ZERO, |total| total.after - total.before);
+        let made = self.history.creates().filter(|(_, exchange, attempt)| {
+            exchange.seen.id.is_some() && attempt.call.tenant == Tenant::Own
+        });
+        let mut worths = HashMap::new();
+        for (_, exchange, attempt) in made {
+            worths.entry(&exchange.seen.id).or_insert(Worth { net: attempt.amount, ..exchange.seen.worth });
+        }
+        match found {
+            Balance::Even if moved > Decimal::ZERO => pool.is_proven.set(true),
+            Balance::Short => books.owed.extend(worths.into_values()),
+            // What the server paid behind our back counts towards the cap too.
+            Balance::Over => self.session.correct_spent(
+                (moved - worths.values().filter_map(|worth| worth.net).sum::<Decimal>()).max(Decimal::ZERO),
+            ),
+            _ => {}
+        }
+        books.total = total;
         books.rows.extend(new_rows.into_iter().chain(self.ids.keys().cloned()));
         self.history.witness = Some(witness);
-        lease.pool.idle.borrow_mut().push(lease.books);
-        Ok(())
+        pool.idle.borrow_mut().push(books);
     }
 }

@@ -50,7 +50,8 @@ impl Resource {
     fn templates(&self) -> impl Iterator<Item = (String, &Template)> {
         let amount = self.money.as_ref().map(|money| ("money.amount", &money.amount));
         let named = self.paths().chain(amount).map(|(key, template)| (key.to_owned(), template));
-        let all = named.chain(self.body.leaves("body".to_owned()));
+        let all =
+            named.chain(self.body.leaves("body".to_owned())).chain(self.changes.leaves("changes".to_owned()));
         all.map(|(key, template)| (format!("resources.{}.{key}", self.name), template))
     }
 }
@@ -231,7 +232,9 @@ impl Suite {
                 &if addresses_record { scope.with_id("0") } else { scope.clone() },
             )?;
         }
-        for (way, template) in resource.body.leaves(way("body")) {
+        for (way, template) in
+            resource.body.leaves(way("body")).into_iter().chain(resource.changes.leaves(way("changes")))
+        {
             self.filled(&way, template, &scope)?;
         }
         let takes_fields = resource.form || resource.key.as_ref().is_some_and(|key| key.place == KeyIn::Body);

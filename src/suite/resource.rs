@@ -23,6 +23,9 @@ pub struct Resource {
     /// A table, or JSON as text.
     #[serde(default)]
     pub body: BodyTemplate,
+    /// Fields that a replay with changed values has instead of, or beside, those of `body`.
+    #[serde(default)]
+    pub changes: BodyTemplate,
     /// Send the body as a form, not as JSON.
     #[serde(default)]
     pub form: bool,

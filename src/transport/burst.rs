@@ -1,16 +1,19 @@
 //! Races at the wire: opens connections, sends all but the last byte of each request, and releases those.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::{join_all, maybe_done, try_join_all};
 use futures::{FutureExt, TryFutureExt};
 use indexmap::IndexMap;
+use tokio::sync::Semaphore;
 use tokio::task::unconstrained;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use super::dial::Dialer;
 use super::wire::{Held, Http2, Pending, hold_http1};
-use super::{Sent, not_sent, timed_out, unknown};
+use super::{Sent, Transport, not_sent, timed_out, unknown};
 use crate::model::{Answer, Burst, Outcome, Request};
 
 /// Time for the server to accept the connections and parse what it has, so that only the last byte is left to do.
@@ -19,11 +22,16 @@ pub const HOLD: Duration = Duration::from_millis(15);
 /// The longest hold. Servers drop a request that stalls for much longer.
 const LONGEST_HOLD: Duration = Duration::from_millis(250);
 
+/// A server that has not said "continue" by now is not going to.
+const CONTINUE_LIMIT: Duration = Duration::from_millis(500);
+
 pub struct Released {
     /// `counts` is set if everything was sent and, for a simultaneous burst, nothing was answered before that.
     pub burst: Burst,
     /// In the order of the requests.
     pub sent: Vec<Sent>,
+    /// The server was asked for `100 Continue` and gave none, so asking again would only cost time.
+    pub was_ignored: bool,
 }
 
 /// How a burst is held back and let go.
@@ -33,34 +41,53 @@ pub struct Release {
     pub stagger: Option<Duration>,
     /// Hold back the end of the head too, for a server that acts on the headers without waiting for the body.
     pub holds_head: bool,
+    /// Without TLS, nothing shows that the server has accepted a connection. `Expect: 100-continue` makes it say so.
+    pub expects_continue: bool,
 }
 
-pub async fn release(dialer: &Dialer, requests: &[Request], how: Release, limit: Duration) -> Released {
-    let Release { stagger, holds_head } = how;
+pub async fn release(transport: &Transport, requests: &[Request], how: Release) -> Released {
+    let (Release { stagger, holds_head, expects_continue }, limit) = (how, transport.timeout);
+    let can_ask = requests.iter().all(|request| request.url.starts_with("http:") && !request.body.is_empty());
+    let heard = (expects_continue && can_ask && !holds_head).then(|| Arc::new(Semaphore::new(0)));
     let began = Instant::now();
     let mut burst = Burst { staggered: stagger.is_some(), ..Burst::default() };
-    let prepared =
-        timeout(limit, prepare(dialer, requests, holds_head)).err_into().map(Result::flatten).await;
+    let prepared = timeout(limit, prepare(&transport.dialer, requests, holds_head, &heard))
+        .err_into()
+        .map(Result::flatten)
+        .await;
     let (mut held, pending): (Vec<_>, Vec<_>) = match prepared {
         Ok(prepared) => prepared.into_iter().unzip(),
         Err(error) => {
             let sent = Sent { at: began, ended: Instant::now(), outcome: not_sent(error) };
-            return Released { burst, sent: vec![sent; requests.len()] };
+            return Released { burst, sent: vec![sent; requests.len()], was_ignored: false };
         }
     };
     burst.protocol = if matches!(held[0], Held::Http1 { .. }) { "HTTP/1.1" } else { "HTTP/2" }.to_owned();
 
     // A slow path needs longer for the first part to arrive; how long it took to connect is the measure.
     let hold = began.elapsed().clamp(HOLD, LONGEST_HOLD);
+    let overdue = &CancellationToken::new();
     let answer = |pending: Pending| async move {
-        let outcome = match timeout(limit + hold, pending).await {
-            Ok(outcome) => outcome.unwrap_or_else(unknown),
-            Err(_) => timed_out(limit),
+        let outcome = tokio::select! {
+            outcome = pending => outcome.unwrap_or_else(unknown),
+            () = overdue.cancelled() => timed_out(limit),
         };
         (Instant::now(), outcome)
     };
     let mut answers = Box::pin(maybe_done(join_all(pending.into_iter().map(answer))));
-    let _ = timeout(hold, &mut answers).await;
+    let ready = async {
+        tokio::time::sleep(hold).await;
+        if let Some(heard) = &heard {
+            let _ = timeout(CONTINUE_LIMIT, heard.acquire_many(requests.len() as u32)).await;
+        }
+        transport.traffic.lull().await;
+    };
+    // Polling the answers drives the connections.
+    tokio::select! {
+        () = ready => {}
+        () = &mut answers => {}
+    }
+    let _flight = transport.traffic.depart();
 
     // A write that fails shows as that request's missing answer.
     let mut released = Vec::with_capacity(held.len());
@@ -90,7 +117,10 @@ pub async fn release(dialer: &Dialer, requests: &[Request], how: Release, limit:
     let last = released[released.len() - 1];
     burst.spread_us = (last - released[0]).as_micros() as u64;
 
-    (&mut answers).await;
+    if timeout(limit, &mut answers).await.is_err() {
+        overdue.cancel();
+        (&mut answers).await;
+    }
     let answers = answers.as_mut().take_output().unwrap_or_default();
     let is_early = |(ended, outcome): &(Instant, Outcome)| {
         *ended < last && outcome.answer().is_some_and(Answer::is_from_application)
@@ -101,7 +131,11 @@ pub async fn release(dialer: &Dialer, requests: &[Request], how: Release, limit:
         ended,
         outcome,
     });
-    Released { burst, sent: sent.collect() }
+    Released {
+        burst,
+        sent: sent.collect(),
+        was_ignored: heard.is_some_and(|heard| heard.available_permits() == 0),
+    }
 }
 
 /// One connection for each origin that speaks HTTP/2, and otherwise one for each request.
@@ -109,6 +143,7 @@ async fn prepare(
     dialer: &Dialer,
     requests: &[Request],
     holds_head: bool,
+    heard: &Option<Arc<Semaphore>>,
 ) -> anyhow::Result<Vec<(Held, Pending)>> {
     let keep = |request: &Request| 1 + if holds_head { request.body.len() } else { 0 };
     let mut by_origin: IndexMap<_, Vec<_>> = IndexMap::new();
@@ -127,7 +162,7 @@ async fn prepare(
         let others = try_join_all(group[1..].iter().map(|(_, request)| dialer.open(&request.url))).await?;
         let links = [first].into_iter().chain(others);
         let holds = group.iter().zip(links).map(|((position, request), link)| {
-            hold_http1(link, request, keep(request)).map_ok(|prepared| (*position, prepared))
+            hold_http1(link, request, keep(request), heard.clone()).map_ok(|prepared| (*position, prepared))
         });
         try_join_all(holds).await
     });

@@ -6,6 +6,7 @@ mod dial;
 mod guard;
 mod pace;
 mod secrets;
+mod traffic;
 mod wire;
 
 use std::time::{Duration, Instant};
@@ -20,6 +21,7 @@ use dial::Dialer;
 pub use guard::{is_loopback, may_write, parse_base_url};
 pub use pace::{Pacer, retry_after};
 pub use secrets::Secrets;
+use traffic::Traffic;
 
 /// How to reach the servers. The same settings serve plain requests, bursts and cuts.
 #[derive(Clone, Debug)]
@@ -48,6 +50,7 @@ pub struct Transport {
     pooled: reqwest::Client,
     unpooled: reqwest::Client,
     dialer: Dialer,
+    traffic: Traffic,
     timeout: Duration,
 }
 
@@ -92,10 +95,17 @@ impl Transport {
                 .build()
                 .context("cannot set up the HTTP client")
         };
-        Ok(Self { pooled: client(usize::MAX)?, unpooled: client(0)?, dialer, timeout: connection.timeout })
+        Ok(Self {
+            pooled: client(usize::MAX)?,
+            unpooled: client(0)?,
+            dialer,
+            traffic: Traffic::default(),
+            timeout: connection.timeout,
+        })
     }
 
     pub async fn send(&self, request: &Request, new_connection: bool) -> Sent {
+        let _flight = self.traffic.depart();
         let client = if new_connection { &self.unpooled } else { &self.pooled };
         self.timed(async {
             let built = answer::to_http(request).map_err(not_sent)?.map(|()| request.body.clone());
@@ -113,7 +123,7 @@ impl Transport {
     pub async fn cut(&self, request: &Request, at: CutPoint, linger: Duration) -> Sent {
         self.timed(async {
             let link = self.dialer.open(&request.url).await.map_err(not_sent)?;
-            wire::cut(link, request, at, linger).await.map_err(unknown)?;
+            wire::cut(link, request, at, linger, &self.traffic).await.map_err(unknown)?;
             Ok(Outcome::Cut { at })
         })
         .await
@@ -121,7 +131,7 @@ impl Transport {
 
     /// Sends all but the end of each request, then releases the ends.
     pub async fn burst(&self, requests: &[Request], how: Release) -> Released {
-        burst::release(&self.dialer, requests, how, self.timeout).await
+        burst::release(self, requests, how).await
     }
 
     async fn timed(&self, exchange: impl Future<Output = Result<Outcome, Outcome>>) -> Sent {

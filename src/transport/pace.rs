@@ -9,6 +9,9 @@ use crate::model::Answer;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
+/// The server counts arrivals, which are not as punctual as our permits.
+const LEEWAY: Duration = Duration::from_secs(1);
+
 /// Spaces requests evenly, and never lets more than the rate fall within one minute.
 pub struct Pacer {
     per_minute: NonZeroU32,
@@ -39,7 +42,7 @@ impl Pacer {
         while !granted.last_minute.is_empty()
             && granted.last_minute.len() + permits > self.per_minute.get() as usize
         {
-            at = granted.last_minute.pop_front().map_or(at, |oldest| at.max(oldest + MINUTE));
+            at = granted.last_minute.pop_front().map_or(at, |oldest| at.max(oldest + MINUTE + LEEWAY));
         }
         granted.last_minute.extend(std::iter::repeat_n(at, permits));
         granted.next_free = Some(at + interval);

@@ -11,10 +11,11 @@ use futures::future::{BoxFuture, Shared};
 use http_body_util::{BodyDataStream, Empty};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncWriteExt, WriteHalf};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 use super::answer::{MAX_BODY, collect, to_http};
 use super::dial::{Link, Socket};
+use super::traffic::Traffic;
 use crate::model::{CutPoint, Outcome, Request};
 
 /// Resolves to the answer. Polling it also drives the connection.
@@ -89,9 +90,14 @@ impl Http2 {
     }
 }
 
-/// Sends the request but for its last `keep` bytes.
-pub async fn hold_http1(link: Link, request: &Request, keep: usize) -> anyhow::Result<(Held, Pending)> {
-    let head = to_http(request)?;
+/// Sends the request but for its last `keep` bytes. With `heard`, it asks the server to say when it has the head.
+pub async fn hold_http1(
+    link: Link,
+    request: &Request,
+    keep: usize,
+    heard: Option<Arc<Semaphore>>,
+) -> anyhow::Result<(Held, Pending)> {
+    let mut head = to_http(request)?;
     let uri = head.uri();
     let target = match &link.forwarded {
         Some(_) => request.url.as_str(),
@@ -109,6 +115,10 @@ pub async fn hold_http1(link: Link, request: &Request, keep: usize) -> anyhow::R
     }
     if !request.body.is_empty() || head.method() != http::Method::DELETE {
         write!(text, "content-length: {}\r\n", request.body.len())?;
+    }
+    if let Some(heard) = heard {
+        text.push_str("expect: 100-continue\r\n");
+        hyper::ext::on_informational(&mut head, move |_| heard.add_permits(1));
     }
     write!(text, "\r\n{}", request.body)?;
     let mut start = text.into_bytes();
@@ -173,18 +183,25 @@ impl Held {
     }
 }
 
-pub async fn cut(link: Link, request: &Request, at: CutPoint, linger: Duration) -> anyhow::Result<()> {
+pub async fn cut(
+    link: Link,
+    request: &Request,
+    at: CutPoint,
+    linger: Duration,
+    traffic: &Traffic,
+) -> anyhow::Result<()> {
     #[cfg(target_os = "linux")]
     let handle = std::os::fd::AsFd::as_fd(link.socket.tcp()).try_clone_to_owned()?;
     let keep = request.body.len().div_ceil(2).max(1);
     let (mut held, mut pending) = if link.http2 {
         Http2::handshake(link).await?.hold(request, keep)?
     } else {
-        hold_http1(link, request, keep).await?
+        hold_http1(link, request, keep, None).await?
     };
     // Takes in the server's greeting: closing a socket with unread bytes resets it, and can lose what we sent.
     let _ = tokio::time::timeout(super::burst::HOLD, &mut pending).await;
     if at == CutPoint::AfterLastByte {
+        traffic.lull().await;
         // The last bytes then leave in the packet that closes, so that not even a quick server answers in between.
         #[cfg(target_os = "linux")]
         rustix::net::sockopt::set_tcp_cork(&handle, linger.is_zero())?;

@@ -109,6 +109,7 @@ pub fn topic_of_first(case: &Case, intent: &Intent, this: &Try) -> Topic {
         Some(focus @ (Topic::Header | Topic::Read)) if !this.attempt.call.control => focus,
         _ if case.terms.clauses.contains_key(&Topic::Fresh) => Topic::Fresh,
         _ if this.attempt.call.tenant == Tenant::Other => Topic::Tenant,
+        _ if matches!(this.attempt.call.key, Key::SameAs(_)) => Topic::Tenant,
         _ if this.attempt.call.key == Key::Absent => Topic::Keyless,
         _ if intent.was_cut() => Topic::Lost,
         _ if intent.tries[0].exchange.burst.is_some() => Topic::Concurrent,
@@ -145,7 +146,7 @@ fn first(case: &mut Case, intent: &Intent, this: &Try, intents: &IndexMap<usize,
         let difference =
             Difference::new(expected(), actual, [owner.number, this.number]).likely(why_merged(case, this));
         match call.key {
-            Key::FirstDiffers(_) | Key::LastDiffers(_) => case.breach(Topic::New, difference),
+            Key::FirstDiffers(_) | Key::LastDiffers(_) | Key::Transposed(_) => case.breach(Topic::New, difference),
             Key::UpperCased(_) | Key::Padded(_) => case.note(topic, difference),
             // Then equal ids, in any case of the run, prove nothing about keys.
             Key::Fresh if case.terms.advisory.contains(&Topic::New) => case.doubts.push(
@@ -268,6 +269,9 @@ fn why_missed(case: &Case, intent: &Intent, original: &Try, this: &Try) -> Optio
         }
         _ if intent.was_cut() => {
             "the retry overtakes the cut request, or the key is not stored when the caller hangs up"
+        }
+        _ if call.header.is_some() => {
+            "the header or the body's values are part of the key, or keys are forgotten"
         }
         Body::OtherParties => "keys are scoped to a party, not to the tenant",
         Body::Changed | Body::Renewed => "the body's values are part of the key",

@@ -13,6 +13,9 @@ use crate::model::{
 /// Bounds the sums to try. A case has a handful of payments.
 const MOST_SUMS: usize = 4096;
 
+/// A total may carry fractions of a fee that the records show rounded.
+const CENT: Decimal = Decimal::from_parts(1, 0, 0, false, 2);
+
 /// How the witnesses compare with the records that a case made.
 #[derive(Debug, PartialEq)]
 pub enum Balance {
@@ -61,6 +64,14 @@ pub fn judge(case: &mut Case) {
         Some(Reading::Seen(total)) => judge_total(case, &books, total, topic, &evidence),
         Some(Reading::Blind(why)) => case.doubts.push(format!("payouts cannot be counted: {why}")),
         None => {}
+    }
+    if let Some(paid) = witness.bystander.filter(|paid| *paid > Decimal::ZERO) {
+        let difference = Difference::new(
+            "no payout from a payer whom only a replay named",
+            format!("that payer's total is {paid}"),
+            evidence.clone(),
+        );
+        case.breach(topic, difference.likely("payouts are deduplicated for each payer, not for the tenant"));
     }
     if let Some(Reading::Blind(why)) = &witness.list {
         case.doubts.push(format!("records cannot be counted: {why}"));
@@ -227,7 +238,7 @@ impl<'a> Books<'a> {
         if moved <= Decimal::ZERO {
             return Balance::Short;
         }
-        if all().any(|sum| sum == moved) {
+        if all().any(|sum| (sum - moved).abs() < CENT) {
             return Balance::Even;
         }
         let is_our_surplus = |(basis, sums): &(Basis, BTreeSet<Decimal>)| {
@@ -248,6 +259,9 @@ impl<'a> Books<'a> {
             Balance::Over
         } else if lawful.iter().any(is_subset) || (self.is_shared && all().all(|sum| sum > moved)) {
             Balance::Short
+        } else if !self.is_shared && total.proven && all().any(|sum| moved > sum) {
+            // Another case balanced exactly, so we do know how this total counts.
+            Balance::Over
         } else {
             Balance::Unexplained
         }

@@ -1,8 +1,8 @@
 //! A record that is always fresh has a validity period of its own, so a later one expires later.
 
-use super::state::moment;
+use super::state::{moment, same};
 use super::{Case, Difference};
-use crate::model::Topic;
+use crate::model::{Purpose, Topic};
 
 /// Clocks tick in steps of up to 16 ms, and replicas' clocks differ by more.
 const CLOCK_SLACK_US: u64 = 100_000;
@@ -20,6 +20,19 @@ pub fn judge(case: &mut Case) {
     let Some(((earlier_ns, digits), (later_ns, _))) = read(earlier).zip(read(later)) else {
         return case.doubts.push("the suite's `expires` path finds no timestamp in the answers".to_owned());
     };
+    let reads =
+        case.history.numbered().filter(|(_, it)| matches!(it.purpose, Purpose::Read { record: 0, .. }));
+    for (number, now) in reads.filter_map(|(number, it)| Some((number, it.seen.expires.as_deref()?))) {
+        if !same(&earlier.into(), &now.into()) {
+            let expected = format!("the first record still expires at {earlier}");
+            let difference =
+                Difference::new(expected, format!("{now} in exchange {number}"), [first.0, number]);
+            case.breach(
+                Topic::Fresh,
+                difference.likely("a later create, or a read, moves an earlier record's expiry"),
+            );
+        }
+    }
     let gap_us = last.1.sent_us.saturating_sub(first.1.ended_us);
     let can_tell = gap_us >= if digits == 0 { 1_000_000 } else { CLOCK_SLACK_US };
     if can_tell && later_ns <= earlier_ns {

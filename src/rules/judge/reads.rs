@@ -114,8 +114,8 @@ fn judge_record(case: &mut Case, record: usize) -> Shown {
             if let Some(change) = state::change((earlier, &before.seen.state), (number, &exchange.seen.state))
             {
                 let cause = match suspect {
-                    Topic::Replay => "a replay writes to the record",
-                    Topic::Repeat => "a repeated deactivation writes to the record again",
+                    Topic::Replay => "a replay writes to the record, or a read does",
+                    Topic::Repeat => "a repeated deactivation writes to the record, or a read does",
                     _ => "a read writes to the record",
                 };
                 case.breach(suspect, change.likely(cause));
@@ -137,7 +137,8 @@ fn overwritten(case: &mut Case, record: usize, number: usize, read: &Exchange) {
     // If the first answer came after a cut or a burst, another attempt's body may have made the record.
     let replays =
         intent.tries.iter().filter(|replay| replay.number > original.number && !replay.overlaps(&original));
-    for replay in replays.filter(|replay| replay.number < number) {
+    for replay in replays.filter(|replay| replay.number < number && replay.attempt.call.body.changes_values())
+    {
         if let Some((field, value)) =
             state::taken_from(&read.seen.state, &replay.attempt.sent, &original.exchange.seen.state)
         {

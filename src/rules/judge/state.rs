@@ -24,7 +24,7 @@ pub fn change(before: (usize, &State), after: (usize, &State)) -> Option<Differe
 pub fn taken_from<'a>(shown: &'a State, foreign: &State, own: &State) -> Option<(&'a str, String)> {
     let is_taken = |field: &str, value: &Value| {
         foreign.get(field).is_some_and(|sent| same(sent, value))
-            && own.get(field).is_some_and(|sent| !same(sent, value))
+            && own.get(field).is_none_or(|sent| !same(sent, value))
     };
     shown.iter().find(|(field, value)| is_taken(field, value)).map(|(field, value)| (&**field, brief(value)))
 }
@@ -42,7 +42,7 @@ pub fn moment(text: &str) -> Option<(i128, u32)> {
 }
 
 /// Equal, allowing for what a round trip through a database does to an amount's scale and a timestamp's precision.
-fn same(a: &Value, b: &Value) -> bool {
+pub fn same(a: &Value, b: &Value) -> bool {
     match (a, b) {
         _ if a == b => true,
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),

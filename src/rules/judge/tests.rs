@@ -134,6 +134,7 @@ fn witnessed(moved: &str, shared: bool, foreign: &[&str]) -> Verdict {
         shared,
         total: Some(Reading::Seen(total)),
         list: Some(Reading::Seen(Listing { before: 0, added })),
+        bystander: None,
     };
     judged(
         &[Topic::Replay, Topic::Effect],
