@@ -145,7 +145,7 @@ impl Client {
         let mut slot = identity.token.lock().await;
         let token = match slot.take().filter(|token| token.renew_at.is_none_or(|at| Instant::now() < at)) {
             Some(current) => current,
-            None => self.fetch_token(token_request).await?,
+            None => Box::pin(self.fetch_token(token_request)).await?,
         };
         set(&mut request.headers, "authorization", slot.insert(token).header.clone());
         Ok(())

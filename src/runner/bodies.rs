@@ -28,9 +28,6 @@ impl<'a> Play<'a> {
     /// Makes the single-use inputs of every record that these steps begin, all at once.
     pub async fn prepare_inputs(&mut self, steps: &[Step]) -> Result<(), Stop> {
         let (session, resource) = (self.session, self.resource);
-        if !session.client.suite.needs(resource).any(|needed| needed.single_use) {
-            return Ok(());
-        }
         let mut wanted: Vec<(Call, Scope, Fake)> = Vec::new();
         for call in steps.iter().filter_map(Step::call) {
             let is_first = !self.records.contains_key(&call.record)
@@ -43,7 +40,7 @@ impl<'a> Play<'a> {
             let mut log = Vec::new();
             (call.record, session.with_inputs(&mut log, resource, call.tenant, scope, fake).await, log)
         });
-        for (record, scope, log) in Box::pin(join_all(made)).await {
+        for (record, scope, log) in join_all(made).await {
             self.history.exchanges.extend(log);
             self.prepared.insert(record, scope?);
         }

@@ -45,7 +45,7 @@ pub async fn run_cases(
     });
     let runs = futures::stream::iter(jobs).map(|(index, case, turn)| async move {
         let began = Instant::now();
-        (index, Box::pin(run_once(session, case, turn)).await, began.elapsed())
+        (index, run_once(session, case, turn).await, began.elapsed())
     });
     let by_default = if plan.pace.is_some() { PACED_CONCURRENCY } else { UNPACED_CONCURRENCY };
     let mut runs = pin!(runs.buffer_unordered(options.concurrency.map_or(by_default, NonZeroUsize::get)));
@@ -92,7 +92,7 @@ async fn run_once(session: &Session, case: &Case, turn: u64) -> (Judgement, Play
     let mut played = play(session, case, &case.script.steps, turn).await;
     let mut judgement = judged(session, case, &played.history);
     if case.script.is_generated && judgement.verdict == Verdict::Fail {
-        played.history = shrink::shrink(session, case, played.history).await;
+        played.history = Box::pin(shrink::shrink(session, case, played.history)).await;
         judgement = judged(session, case, &played.history);
     }
     (judgement, played)

@@ -108,7 +108,9 @@ impl Play<'_> {
             lease = Some(Box::pin(self.open_books()).await?);
         }
         for stretch in steps.split_inclusive(|step| matches!(step, Step::Settle | Step::Expire { .. })) {
-            self.prepare_inputs(stretch).await?;
+            if self.session.client.suite.needs(self.resource).any(|needed| needed.single_use) {
+                Box::pin(self.prepare_inputs(stretch)).await?;
+            }
             for step in stretch {
                 self.step(*step, checks).await?;
                 if self.is_over {

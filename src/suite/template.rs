@@ -162,7 +162,12 @@ impl BodyTemplate {
             Self::Leaf(template) => template.json(context),
             Self::Array(items) => items.iter().map(|item| item.fill(context)).collect(),
             Self::Object(members) => {
-                members.iter().map(|(name, member)| Ok((name, member.fill(context)?))).collect()
+                // With room for the key.
+                let mut filled = serde_json::Map::with_capacity(members.len() + 1);
+                for (name, member) in members {
+                    filled.insert(name.clone(), member.fill(context)?);
+                }
+                Ok(filled.into())
             }
         }
     }

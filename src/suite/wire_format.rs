@@ -50,7 +50,9 @@ impl Resource {
     }
 
     pub fn state_of(&self, record: &Value) -> State {
-        self.state.iter().filter_map(|path| Some((path.text.clone(), path.value(record)?))).collect()
+        let mut state = State::with_capacity(self.state.len());
+        state.extend(self.state.iter().filter_map(|path| Some((path.text.clone(), path.value(record)?))));
+        state
     }
 
     /// What a create filled from this scope asks to move.

@@ -108,10 +108,15 @@ impl Transport {
         let _flight = self.traffic.depart();
         let client = if new_connection { &self.unpooled } else { &self.pooled };
         self.timed(async {
-            let built = answer::to_http(request).map_err(not_sent)?.map(|()| request.body.clone());
-            let built = reqwest::Request::try_from(built).map_err(not_sent)?;
-            let response = client.execute(built).await.map_err(|error| {
-                if error.is_connect() { not_sent(error.without_url()) } else { unknown(error.without_url()) }
+            let method = request.method.parse().map_err(not_sent)?;
+            let built = client.request(method, &request.url).body(request.body.clone());
+            let built = request.headers.iter().fold(built, |built, (name, value)| built.header(name, value));
+            let response = built.send().await.map_err(|error| {
+                if error.is_connect() || error.is_builder() {
+                    not_sent(error.without_url())
+                } else {
+                    unknown(error.without_url())
+                }
             })?;
             let (head, body) = http::Response::from(response).into_parts();
             answer::collect(head, http_body_util::BodyDataStream::new(body)).await.map_err(unknown)

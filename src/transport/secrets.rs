@@ -57,6 +57,10 @@ impl Secrets {
 
     pub fn mask(&self, text: &mut String) {
         let known = self.0.read().expect("no panic holds this lock");
+        // The usual case, a header that is one credential, needs no search.
+        if let Some(whole) = known.spellings.iter().position(|spelling| spelling == text) {
+            return text.clone_from(&known.masks[whole]);
+        }
         let Some(finder) = known.finder.as_ref().filter(|finder| finder.is_match(text.as_str())) else {
             return;
         };
