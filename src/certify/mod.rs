@@ -129,7 +129,7 @@ impl Certifier {
             suite: suite.name.clone(),
             suite_digest: suite.digest.clone(),
             targets: match options.embedded {
-                true => vec!["the embedded sandbox".to_owned()],
+                true => vec![Run::EMBEDDED.to_owned()],
                 false => bases.map(|base| client.secrets.masked(base)).collect(),
             },
             client: Some(client.secrets.masked(options.driver.describe())),

@@ -259,6 +259,7 @@ impl Relay {
         let answer = match struck {
             None | Some(Disturbance::Throttled) => outcome.answer().cloned().unwrap_or_else(bad_gateway),
             Some(Disturbance::BadGateway) => bad_gateway(),
+            Some(Disturbance::Unavailable) => own_answer(503, "Service Unavailable"),
             Some(Disturbance::GatewayTimeout) => own_answer(504, "Gateway Timeout"),
             Some(Disturbance::RequestLost | Disturbance::AnswerLost | Disturbance::AnswerLostTwice) => {
                 return Fate::Disturbed;
@@ -292,6 +293,7 @@ fn label(deed: &Deed, struck: Option<Disturbance>, method: &str) -> String {
         (Some(Disturbance::RequestLost), _) => "the request was lost",
         (Some(Disturbance::AnswerLost | Disturbance::AnswerLostTwice), _) => "the answer was lost",
         (Some(Disturbance::BadGateway), _) => "the client got 502 instead",
+        (Some(Disturbance::Unavailable), _) => "the client got 503 instead",
         (Some(Disturbance::GatewayTimeout), _) => "the client got 504 instead",
         (Some(Disturbance::AnswerHeld), _) => "the answer was held until the client gave up",
         (Some(Disturbance::Throttled), _) => "throttled by the proxy",

@@ -10,12 +10,13 @@ use crate::suite::{Certify, Suite};
 /// The fewest that show a key or a quote serving two. It is the same in every scenario, so that it gives none away.
 pub const TRANSFERS: usize = 2;
 
-const DISTURBANCES: [(Disturbance, &str, &str); 7] = [
+const DISTURBANCES: [(Disturbance, &str, &str); 8] = [
     (Disturbance::RequestLost, "request-lost", "close the connection without passing the request on"),
     (Disturbance::AnswerLost, "answer-lost", "let the server make it, then close the connection"),
     // Some HTTP libraries repeat a request once by themselves, which would hide the client's own retry.
     (Disturbance::AnswerLostTwice, "answer-lost-twice", "lose the answer, and that of the first retry too"),
     (Disturbance::BadGateway, "502", "let the server make it, then answer 502"),
+    (Disturbance::Unavailable, "503", "let the server make it, then answer 503"),
     (Disturbance::GatewayTimeout, "504", "let the server make it, then answer 504"),
     (
         Disturbance::AnswerHeld,
@@ -79,8 +80,11 @@ pub fn all(suite: &Suite) -> anyhow::Result<Vec<Scenario>> {
                 disturbance,
                 ..Conduct::default()
             },
-            // A retry may go wrong only after an earlier transfer, so one scenario lets the first pass.
-            spared: usize::from(place.is_none() && disturbance == Some(Disturbance::AnswerLostTwice)),
+            // A retry may go wrong only after an earlier transfer, so two scenarios let the first pass.
+            spared: usize::from(
+                place.is_none()
+                    && matches!(disturbance, Some(Disturbance::AnswerLostTwice | Disturbance::Unavailable)),
+            ),
             parties_before: place
                 .map(|place| parties[..place].iter().filter(|party| !is_given(party)).count()),
         }

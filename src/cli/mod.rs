@@ -8,7 +8,7 @@ mod failure;
 mod init;
 mod keygen;
 mod list;
-pub mod output;
+mod output;
 mod report;
 mod rerun;
 mod run;

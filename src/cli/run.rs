@@ -10,7 +10,7 @@ use super::rerun::Rerun;
 use super::sandbox::BehaviourArgs;
 use super::signals::{interrupted, runtime};
 use super::target::{Setup, TargetArgs};
-use crate::model::{Exit, Profile};
+use crate::model::{Exit, Profile, Run};
 use crate::runner::{Event, Options, Runner};
 use crate::sandbox::Sandbox;
 use crate::suite::Missing;
@@ -76,6 +76,9 @@ fn check(args: &RunArgs, setup: &Setup, rerun: Rerun, output: &Output) -> Result
     };
     let mut report = runtime()?.block_on(async { runner.run(interrupted(), watch).await });
     report.run.tuning = tuning;
+    if setup.is_embedded() {
+        report.run.targets.push(Run::EMBEDDED.to_owned());
+    }
     signer.finish(output, report)
 }
 

@@ -4,16 +4,13 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
-
 use super::rerun::Rerun;
 use super::signals::{interrupted, runtime};
 use super::target::env_name;
-use super::values::{parse_duration, parse_rate};
+use super::values::{parse_duration, parse_rate, read_pem};
 use super::{Failure, print};
 use crate::model::Exit;
 use crate::sandbox::{Fault, Options, Sandbox, Tls, Variation};
-use crate::suite::document::read_text;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Sandbox")]
@@ -87,12 +84,7 @@ pub fn catalogue() -> String {
 }
 
 pub fn sandbox(args: &SandboxArgs) -> Result<Exit, Failure> {
-    let pem = |path: &Option<PathBuf>| {
-        let read = |path: &PathBuf| {
-            read_text(path).with_context(|| format!("cannot read {} as PEM", path.display()))
-        };
-        path.as_ref().map(|path| read(path).map(String::into_bytes)).transpose().map_err(Failure::usage)
-    };
+    let pem = |path: &Option<PathBuf>| read_pem(path.as_ref()).map_err(Failure::usage);
     let client_ca_pem = pem(&args.client_ca)?;
     let options = Options {
         port: args.port.unwrap_or(0),

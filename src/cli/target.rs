@@ -9,10 +9,10 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 
 use super::settings::Settings;
-use super::values::{parse_duration, parse_rate, resolve};
+use super::values::{parse_duration, parse_rate, read_pem, resolve};
 use crate::client::Target;
 use crate::sandbox::Sandbox;
-use crate::suite::document::{read_text, suggestion};
+use crate::suite::document::suggestion;
 use crate::suite::{Missing, Source, Suite, Vars};
 use crate::transport::{Connection, parse_base_url};
 
@@ -104,6 +104,10 @@ impl Setup<'_> {
     fn list(&self, flags: &[String], name: &str, settings: &[String]) -> Vec<String> {
         let from_env = self.env(name).map(|list| list.split(',').map(str::to_owned).collect());
         if flags.is_empty() { from_env.unwrap_or_else(|| settings.to_vec()) } else { flags.to_vec() }
+    }
+
+    pub fn is_embedded(&self) -> bool {
+        self.sandbox.is_some()
     }
 
     pub fn base_urls(&self) -> Vec<String> {
@@ -198,12 +202,8 @@ impl Setup<'_> {
             .context("say which server to check with --base-url or --target; `retrysafe demo` needs none")?;
         let by_default = Connection::to(first.clone());
 
-        let pem = |flag: &Option<PathBuf>, setting: &Option<PathBuf>| {
-            let read = |path: &PathBuf| {
-                read_text(path).with_context(|| format!("cannot read {} as PEM", path.display()))
-            };
-            flag.as_ref().or(setting.as_ref()).map(|path| read(path).map(String::into_bytes)).transpose()
-        };
+        let pem =
+            |flag: &Option<PathBuf>, setting: &Option<PathBuf>| read_pem(flag.as_ref().or(setting.as_ref()));
         let (chain, key) =
             (pem(&args.client_cert, &settings.client_cert)?, pem(&args.client_key, &settings.client_key)?);
         ensure!(chain.is_some() || key.is_none(), "--client-key needs --client-cert");

@@ -1,7 +1,7 @@
 //! The small notations that flags and settings share.
 
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -51,6 +51,12 @@ pub fn resolve(value: &str, folder: &Path) -> anyhow::Result<String> {
             Ok(read_text(&folder.join(file)).context("cannot read the file that it names")?.trim().to_owned())
         }
     }
+}
+
+pub fn read_pem(path: Option<&PathBuf>) -> anyhow::Result<Option<Vec<u8>>> {
+    let read =
+        |path: &PathBuf| read_text(path).with_context(|| format!("cannot read {} as PEM", path.display()));
+    path.map(|path| read(path).map(String::into_bytes)).transpose()
 }
 
 #[cfg(test)]

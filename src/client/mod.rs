@@ -3,8 +3,8 @@
 mod auth;
 mod diagnosis;
 mod retry;
+mod target;
 
-use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -17,6 +17,7 @@ use crate::transport::{Connection, Pacer, Secrets, Sent, Transport, retry_after}
 use auth::Credentials;
 pub use diagnosis::diagnose;
 pub use retry::Errand;
+pub use target::Target;
 
 /// The longest `Retry-After` that is obeyed: two windows of a limit that counts by the minute.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -41,18 +42,6 @@ impl From<anyhow::Error> for Stop {
     }
 }
 
-/// Where to send, and how fast.
-#[derive(Clone, Debug)]
-pub struct Target {
-    pub connection: Connection,
-    /// Sent with every request, and masked like any credential.
-    pub headers: Vec<(String, String)>,
-    /// Hosts outside loopback that may be written to.
-    pub allowed_hosts: Vec<String>,
-    /// Requests a minute. By default a tenth under the suite's rate for a remote host, and no limit on loopback.
-    pub rate: Option<NonZeroU32>,
-}
-
 pub struct Client {
     pub suite: Arc<Suite>,
     pub transport: Transport,
@@ -70,33 +59,6 @@ pub struct Client {
     unanswered: AtomicU64,
     halt_reason: OnceLock<String>,
     halted: CancellationToken,
-}
-
-impl Target {
-    pub fn new(connection: Connection) -> Self {
-        Self { connection, headers: Vec::new(), allowed_hosts: Vec::new(), rate: None }
-    }
-
-    pub fn pace(&self, suite: &Suite) -> Option<NonZeroU32> {
-        let stated = suite.rate.filter(|_| !self.connection.is_loopback());
-        self.rate.or(stated.map(|rate| NonZeroU32::new(rate.get() - rate.get() / 10).unwrap_or(rate)))
-    }
-
-    /// Refuses a target that the user has not allowed writes to.
-    pub fn guard(&self, suite: &Suite) -> anyhow::Result<()> {
-        let token_urls = suite
-            .tenants()
-            .filter_map(|tenant| auth::token_url(suite, &self.connection, tenant)?.parse().ok());
-        for url in self.connection.base_urls.iter().cloned().chain(token_urls) {
-            let host = url.host_str().unwrap_or_default();
-            anyhow::ensure!(
-                crate::transport::may_write(&url, &self.allowed_hosts),
-                "this would write to {host}, creating records and moving money there. \
-                 If that is a test environment, add --allow-host {host}"
-            );
-        }
-        Ok(())
-    }
 }
 
 impl Client {

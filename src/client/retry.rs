@@ -7,7 +7,7 @@ use tokio::sync::MutexGuard;
 
 use super::{Client, Stop, diagnose};
 use crate::model::{Outcome, Request, Tenant};
-use crate::transport::Sent;
+use crate::transport::{Sent, retry_after};
 
 /// With the pauses doubling from the first, a gateway gets about three seconds to recover.
 const TRIES: u32 = 8;
@@ -84,7 +84,8 @@ impl Client {
                 _ if observed.is_err() => observed.err(),
                 Some(answer) if answer.status == 429 => {
                     let waited = throttled_since.get_or_insert_with(Instant::now).elapsed();
-                    (waited > self.longest_wait().mul_f32(1.2)).then(|| self.halt(explain()))
+                    let in_all = waited + retry_after(answer).unwrap_or_default();
+                    (in_all > self.longest_wait().mul_f32(1.2)).then(|| self.halt(explain()))
                 }
                 Some(answer) if answer.is_denied() => {
                     let renewed = answer.status == 401

@@ -34,6 +34,7 @@ pub enum Disturbance {
     AnswerLost,
     AnswerLostTwice,
     BadGateway,
+    Unavailable,
     GatewayTimeout,
     AnswerHeld,
     Throttled,

@@ -156,6 +156,11 @@ pub enum Exit {
     ToolFailed = 4,
 }
 
+impl Run {
+    /// Stands among the targets for the sandbox inside the tool, whose URL means nothing to a reader.
+    pub const EMBEDDED: &str = "the embedded sandbox";
+}
+
 impl Profile {
     pub fn name(self) -> &'static str {
         match self {

@@ -19,8 +19,9 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     let (mark, word, sentence) = overview.headline();
     writeln!(out, "## {} retrysafe {word}: {sentence}\n", sign(mark))?;
     let facts = overview.facts();
-    let facts =
-        facts.iter().filter(|(name, _)| matches!(*name, "suite" | "target" | "profile" | "filter" | "shard"));
+    let facts = facts
+        .iter()
+        .filter(|(name, _)| matches!(*name, "suite" | "client" | "target" | "profile" | "filter" | "shard"));
     let facts: Vec<_> = facts.map(|(name, value)| format!("{name} {}", code(value))).collect();
     writeln!(out, "{} ({})", overview.totals(), facts.join(", "))?;
     list(out, "Notices", overview.remarks.iter().map(|remark| code(remark)))?;

@@ -70,6 +70,10 @@ fn merge_runs(runs: &[(&str, &Run)]) -> anyhow::Result<Run> {
             first.suite_digest == run.suite_digest,
             "{first_file} and {file} are runs of different versions of the suite {one}: they cannot be merged"
         );
+        ensure!(
+            first.client == run.client,
+            "{first_file} and {file} did not check the same client, or one checked a server: they cannot be merged"
+        );
         if !distinct.contains(run) {
             distinct.push(run);
         }

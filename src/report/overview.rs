@@ -105,13 +105,14 @@ impl<'a> Overview<'a> {
         let switches = [(run.strict, "--strict"), (run.no_skips, "--no-skips")];
         let facts = [
             ("suite", run.suite.clone()),
+            ("client", run.client.clone().unwrap_or_default()),
             ("target", run.targets.join(", ")),
             ("profile", run.profile.name().to_owned()),
             ("filter", run.filters.join(" ")),
             ("shard", run.shard.map(|shard| format!("{}/{}", shard.index, shard.of)).unwrap_or_default()),
             ("flags", switches.iter().filter(|on| on.0).map(|on| on.1).collect::<Vec<_>>().join(" ")),
             ("baseline", run.baseline.clone().unwrap_or_default()),
-            ("seed", run.seed.to_string()),
+            ("seed", if run.client.is_some() { String::new() } else { run.seed.to_string() }),
             ("started", run.started.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()),
             ("money moved", if run.spent.is_zero() { String::new() } else { format!("up to {}", run.spent) }),
             ("records made", format!("{} ({cleaned} cleaned up)", created.len())),

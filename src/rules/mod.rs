@@ -19,7 +19,7 @@ use crate::suite::{Resource, Suite};
 pub use judge::{Balance, balance, is_whole_second, judge};
 
 /// In the order in which they start. The long ones come early, so that they overlap the rest.
-pub const RULES: [&Rule; 16] = [
+pub const RULES: [&Rule; 17] = [
     &replays::REPLAY,
     &replays::VARIED,
     &races::RACE,
@@ -33,6 +33,7 @@ pub const RULES: [&Rule; 16] = [
     &deactivation::REPEAT,
     &deactivation::SAME_BODY,
     &fresh::FRESH,
+    &replays::UNCOUNTED,
     &replays::EXPIRED,
     &sequence::SHORT,
     &sequence::LONG,

@@ -27,6 +27,17 @@ pub const EXPIRED: Rule = Rule {
     plan: expired,
 };
 
+/// Stands in for the counting that the other rules do, so that a report names what was not counted and why.
+pub const UNCOUNTED: Rule = Rule {
+    id: "one-record",
+    about: "Count the records after each duplicate.",
+    plan: |subject| {
+        let is_uncounted =
+            subject.covers(Topic::Effect, Profile::Standard) && !subject.resource.is_witnessed();
+        is_uncounted.then(|| Script { checks: vec![Topic::Effect], ..Script::default() })
+    },
+};
+
 fn replay(subject: &Subject) -> Option<Script> {
     subject.covers(Topic::Replay, Profile::Smoke).then_some(())?;
     subject.script(&[Topic::Replay, Topic::Effect], [Create(Call::to(0)); 2])

@@ -68,6 +68,7 @@ pub async fn run_cases(
     let last_words = plan.cases.iter().zip(&mut tallies).map(async |(case, tally)| {
         if let Some((judgement, played)) =
             tally.kept.as_mut().filter(|(judgement, _)| judgement.verdict != Verdict::Fail)
+            && client.halt_reason().is_none()
             && let Some((errand, attempt)) = played.last_word.take()
         {
             let (resource, history) = (&client.suite.resources[&case.resource], &mut played.history);

@@ -174,6 +174,9 @@ fn generate(suite: &Suite, options: &Options) -> Vec<Case> {
 }
 
 fn why_skipped(suite: &Suite, resource: &Resource, rule: &Rule, script: &Script) -> Option<String> {
+    if script.checks.contains(&Topic::Effect) && !resource.is_witnessed() {
+        return Some(format!("it needs a list of the records: set {}", resource.witness.lacking.join(", ")));
+    }
     if calls(script).any(|call| call.tenant == Tenant::Other) {
         let lacking = suite.lacking_for_second_tenant(resource);
         if !lacking.is_empty() {

@@ -90,7 +90,7 @@ fn fill_settings(merged: &mut Value, scope: &Scope, pretending: bool) -> Result<
 }
 
 fn parse_body(json: &str) -> anyhow::Result<Value> {
-    serde_json::from_str(json).context("the body is not valid JSON")
+    serde_json::from_str(json).context("the body given is not valid JSON")
 }
 
 impl Suite {

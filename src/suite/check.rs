@@ -69,8 +69,9 @@ impl Suite {
             resource.needs = needs.swap_remove(name).unwrap_or_default();
             resource.form |= resource.key.as_ref().is_some_and(|key| key.place == KeyIn::Form);
             let is_empty = |path: &Template| path.text(&scope).is_ok_and(|text| text.is_empty());
-            if resource.witness.list.take_if(|list| list.path.iter().all(is_empty)).is_some() {
-                resource.witness.absent = resource.witness.total.is_none();
+            let unset = resource.witness.list.take_if(|list| list.path.iter().all(is_empty));
+            if let Some(list) = unset.filter(|_| resource.witness.total.is_none()) {
+                resource.witness.lacking = list.path.iter().flat_map(Template::names).collect();
             }
         }
         Ok(())
@@ -168,7 +169,9 @@ impl Suite {
                 Topic::Read => (!resource.read.is_empty(), "`read`"),
                 Topic::Header => (self.ignored_header.is_some(), "`ignored_header`"),
                 Topic::Fresh => (resource.key.is_none(), "a resource without `key`"),
-                Topic::Effect => (resource.is_witnessed() || resource.witness.absent, "`witness`"),
+                Topic::Effect => {
+                    (resource.is_witnessed() || !resource.witness.lacking.is_empty(), "`witness`")
+                }
                 Topic::Tenant if self.second_tenant_vars().is_empty() => {
                     (false, "a variable with `per_tenant`")
                 }

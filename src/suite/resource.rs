@@ -184,9 +184,9 @@ pub struct WitnessSpec {
     pub owner: Option<Arc<str>>,
     pub total: Option<TotalSpec>,
     pub list: Option<List>,
-    /// The only witness is a list whose path was not given.
+    /// If the only witness is a list whose path came out empty, the variables that would fill it.
     #[serde(skip)]
-    pub absent: bool,
+    pub lacking: Vec<String>,
 }
 
 /// A running total of the money paid.

@@ -10,31 +10,31 @@ use crate::trial;
 
 /// The habits, the one clause that they breach, a scenario that must show it, and how many do in all.
 const CARELESS: [(&str, &str, &str, usize); 25] = [
-    ("no-key", "key", "transaction/calm", 22),
-    ("no-key@beneficiary", "key", "transaction/calm", 22),
-    ("header-key@transaction", "key", "transaction/calm", 22),
-    ("retry-drops-key@transaction", "key", "transaction/502", 7),
-    ("new-key@transaction", "stable", "transaction/answer-lost", 7),
-    ("new-key@transaction fresh-quote", "stable", "transaction/request-lost", 7),
-    ("new-key@transaction fresh-quote concurrent", "stable", "transaction/504", 7),
-    ("new-key@sender", "stable", "sender/429", 7),
-    ("new-key@beneficiary deprecated-route", "stable", "beneficiary/502", 7),
+    ("no-key", "key", "transaction/calm", 25),
+    ("no-key@beneficiary", "key", "transaction/calm", 25),
+    ("header-key@transaction", "key", "transaction/calm", 25),
+    ("retry-drops-key@transaction", "key", "transaction/502", 8),
+    ("new-key@transaction", "stable", "transaction/answer-lost", 8),
+    ("new-key@transaction fresh-quote", "stable", "transaction/request-lost", 8),
+    ("new-key@transaction fresh-quote concurrent", "stable", "transaction/504", 8),
+    ("new-key@sender", "stable", "sender/429", 8),
+    ("new-key@beneficiary deprecated-route", "stable", "beneficiary/502", 8),
     ("new-key-after-429", "stable", "transaction/429", 3),
     ("new-key-after-504@transaction fresh-quote", "stable", "transaction/504", 1),
     ("new-key-after-timeout@transaction impatient", "stable", "transaction/answer-held", 1),
     ("new-key-after-reset library-retries", "stable", "transaction/answer-lost-twice", 3),
-    ("retry-takes-first-key", "stable", "transaction/answer-lost-twice", 1),
-    ("one-key", "unique", "transaction/calm", 22),
-    ("one-person-key", "unique", "transaction/calm", 22),
-    ("cached-quote", "quote", "transaction/calm", 22),
-    ("200-is-error@transaction", "success", "transaction/502", 5),
-    ("200-is-error@sender", "success", "sender/answer-lost", 5),
-    ("200-is-retried", "success", "beneficiary/504", 15),
-    ("200-starts-again", "success", "transaction/answer-lost", 15),
-    ("202-is-error", "success", "transaction/calm", 22),
-    ("no-read", "poll", "transaction/calm", 22),
-    ("reads-list", "poll", "transaction/calm", 22),
-    ("no-read-after-200", "poll", "transaction/502", 5),
+    ("retry-takes-first-key", "stable", "transaction/answer-lost-twice", 2),
+    ("one-key", "unique", "transaction/calm", 25),
+    ("one-person-key", "unique", "transaction/calm", 25),
+    ("cached-quote", "quote", "transaction/calm", 25),
+    ("200-is-error@transaction", "success", "transaction/502", 6),
+    ("200-is-error@sender", "success", "sender/answer-lost", 6),
+    ("200-is-retried", "success", "beneficiary/504", 18),
+    ("200-starts-again", "success", "transaction/answer-lost", 18),
+    ("202-is-error", "success", "transaction/calm", 25),
+    ("no-read", "poll", "transaction/calm", 25),
+    ("reads-list", "poll", "transaction/calm", 25),
+    ("no-read-after-200", "poll", "transaction/502", 6),
 ];
 
 /// The habits, and the clause of the only note that they may earn.
@@ -77,7 +77,7 @@ fn is_caught((habits, clause, scenario, count): (&str, &str, &str, usize)) {
 fn passes(habits: &str, note: Option<&str>) {
     let tool = Tool::new();
     let ran = tool.run(tool.certify("", habits)).expect(0, "6 of 6 clauses");
-    assert_eq!(ran.with(Verdict::Pass).len(), 22);
+    assert_eq!(ran.with(Verdict::Pass).len(), 25);
     let notes = ran.report().cases.into_iter().flat_map(|case| case.judgement.notes);
     let noted: BTreeSet<_> = notes.map(|note| note.clause).collect();
     assert_eq!(noted, note.iter().map(|clause| format!("client.{clause}")).collect(), "{}", ran.text);

@@ -56,7 +56,7 @@ fn ends_the_whole_group(flags: &str, interrupt: bool, words: &str) {
         kill_process(Pid::from_child(&running), Signal::INT).unwrap();
     }
     let ran = tool.finished(&running.wait_with_output().unwrap()).expect(3, words);
-    assert_eq!(ran.with(Verdict::Inconclusive).len(), 22);
+    assert_eq!(ran.with(Verdict::Inconclusive).len(), 25);
     grandchild.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     assert_eq!(grandchild.read(&mut [0]).unwrap(), 0);
 }

@@ -26,7 +26,7 @@ fn vars(pairs: Vec<(&str, String)>) -> String {
 fn fixed_keys_pass_on_a_shared_server_and_payments_are_cancelled() {
     let (tool, sandbox) = (Tool::new(), Sandbox::start(Options::default()).unwrap());
     let report =
-        tool.run(tool.certify(&flags(&sandbox), "fixed-person-keys")).expect(0, "22 passed").report();
+        tool.run(tool.certify(&flags(&sandbox), "fixed-person-keys")).expect(0, "25 passed").report();
     assert_eq!((sandbox.payouts().len(), report.run.spent), (44, Decimal::from(220)));
     assert_eq!(report.created.iter().filter(|it| &*it.resource == "transaction" && it.cleaned).count(), 44);
 }

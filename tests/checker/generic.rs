@@ -61,7 +61,7 @@ fn the_key_can_be_in_a_header_a_field_a_form_or_the_query() {
         ("{ in = 'query', name = 'once' }", "?once="),
     ] {
         let suite = format!("extends = 'body-key'\nresources.endpoint.key = {key}");
-        check(&Server::http(things(marker)), &suite).run().exits(0);
+        check(&Server::http(things(marker)), &suite).run().exits(0).says("set list_path");
     }
 }
 

@@ -27,6 +27,10 @@ pub fn weigh(scene: &Scene) -> Result<Vec<String>, (Verdict, String)> {
     let is_found = |intent: &Intent| intent.is_left_open() && scene.was_read(intent);
     if let Some(intent) = disturbed.filter(|intent| !is_retried(intent) && !is_found(intent)) {
         let resource = &intent.made().resource;
+        // Some clients take a 503 for an outage and stop, which is safe. The 502 and the 504 show their retries.
+        if conduct.disturbance == Some(Disturbance::Unavailable) {
+            return Err((Verdict::Skipped, "the client does not retry after a 503".to_owned()));
+        }
         return doubt(format!(
             "the client never retried the {resource}, so it has not shown {STABLE}; it {how}"
         ));

@@ -72,10 +72,8 @@ fn disbelieved<'a>(scene: &Scene<'a>) -> Option<&'a Intent<'a>> {
     if scene.intents.iter().any(Intent::is_left_open) {
         return None;
     }
-    let confirmed = scene.payments().filter(|intent| intent.confirmation().is_some());
-    let unread = confirmed.clone().find(|intent| !scene.was_read(intent));
-    let last_of_all = confirmed.clone().last().filter(|_| confirmed.count() == scene.conduct.transfers);
-    replayed.or(unread).or(last_of_all)
+    // A payment that was read was believed, so a failure after that is a crash of some other kind.
+    replayed.or(scene.payments().find(|intent| intent.confirmation().is_some() && !scene.was_read(intent)))
 }
 
 pub fn unread(scene: &Scene) -> Option<Finding> {

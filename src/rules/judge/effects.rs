@@ -83,7 +83,7 @@ pub fn judge(case: &mut Case) {
         case.breach(
             topic,
             Difference::new(expected, actual, evidence)
-                .likely("a duplicate's row is inserted before its key is found"),
+                .likely("a duplicate inserts a row before it finds that its key is taken"),
         );
     } else if books.listing.is_some() && books.unlisted().next().is_some() {
         case.doubts.push(
@@ -120,13 +120,7 @@ fn judge_total(case: &mut Case, books: &Books, total: &Total, topic: Topic, evid
                 {
                     None
                 }
-                Topic::Effect if case.checks(Topic::Concurrent) => {
-                    Some("the payout starts before the insert that settles the race")
-                }
-                Topic::Effect if case.checks(Topic::Lost) => {
-                    Some("a retry pays again: the payout is not tied to the stored key")
-                }
-                Topic::Effect => Some("the payout starts before the key is looked up"),
+                Topic::Effect => Some("a retry starts a payout before it finds that its key is taken"),
                 Topic::Read => Some("a read starts a payout, or every create starts two"),
                 _ => Some("a create that is refused, or accepted once, pays more than once"),
             };
