@@ -62,18 +62,18 @@ fn varied(subject: &Subject) -> Option<Script> {
         (true, Create(first)),
         (true, Create(again.body(Body::Reformatted))),
         (true, Create(first.body(Body::Changed))),
-        (!compares_payloads, Create(first.body(Body::Malformed))),
         // Pushes the first key out of a store that remembers only the latest.
         (subject.can_afford_extras(), Create(Call::to(1))),
         (true, Settle),
         (subject.has_single_use_inputs(), Expire { record: 0, patience: SHORT_WAIT }),
         (subject.can_afford_extras(), Read(0)),
         (subject.has_single_use_inputs() || compares_payloads || subject.is_thorough(), Create(again)),
-        // Last before the read, so that no plain repeat can put back what it overwrote.
+        // After the plain repeats, so that none of them can put back what it overwrote.
         (
             !compares_payloads,
             Create(again.body(if has_parties { Body::OtherParties } else { Body::Changed })),
         ),
+        (!compares_payloads, Create(first.body(Body::Malformed))),
         (true, Settle),
         (true, Read(0)),
         (true, CreateAtEnd(first)),

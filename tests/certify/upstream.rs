@@ -27,8 +27,8 @@ fn fixed_keys_pass_on_a_shared_server_and_payments_are_cancelled() {
     let (tool, sandbox) = (Tool::new(), Sandbox::start(Options::default()).unwrap());
     let report =
         tool.run(tool.certify(&flags(&sandbox), "fixed-person-keys")).expect(0, "25 passed").report();
-    assert_eq!((sandbox.payouts().len(), report.run.spent), (44, Decimal::from(220)));
-    assert_eq!(report.created.iter().filter(|it| &*it.resource == "transaction" && it.cleaned).count(), 44);
+    assert_eq!((sandbox.payouts().len(), report.run.spent), (50, Decimal::from(250)));
+    assert_eq!(report.created.iter().filter(|it| &*it.resource == "transaction" && it.cleaned).count(), 50);
 }
 
 fn given_accounts_are_used_over_tls_and_never_deactivated() {
@@ -46,7 +46,7 @@ fn given_accounts_are_used_over_tls_and_never_deactivated() {
 
     // Had a DELETE gone through, no payment could have followed it.
     let given = format!("{flags} {}", vars(sandbox.given_accounts()));
-    let ran = tool.run(tool.certify(&given, "deletes-funding-account")).expect(0, "15 passed");
+    let ran = tool.run(tool.certify(&given, "deletes-funding-account")).expect(0, "17 passed");
     assert!(ran.with(Verdict::Skipped).iter().all(|scenario| scenario.starts_with("sender/")));
 }
 

@@ -84,7 +84,7 @@ fn a_server_that_answers_before_the_body_ends_is_still_raced() {
         .run();
     let counted: Vec<_> =
         ran.exits(0).report().cases[0].history.bursts.iter().map(|burst| burst.counts).collect();
-    assert_eq!(counted[..3], [false, true, true]);
+    assert!(!counted[0] && counted.ends_with(&[true, true]), "{counted:?}");
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_second_payout_on_a_given_sender_is_laid_at_the_right_case() {
         .exits(1);
     assert_eq!(
         ran.cases(Verdict::Fail),
-        ["transaction::replay-varied", "transaction::lost", "transaction::race"]
+        ["transaction::replay-varied", "transaction::race", "transaction::lost"]
     );
 }
 
@@ -104,7 +104,7 @@ fn races_and_cuts_find_their_faults_over_tls_on_both_protocols() {
         let ran = staging.bare(&format!("run --settle 100ms sender::lost ::race --skip transaction --skip funding --skip staggered {flag}")).run().exits(1);
         assert_eq!(
             ran.cases(Verdict::Fail),
-            ["sender::lost", "sender::race", "recipient_account::race"],
+            ["sender::race", "sender::lost", "recipient_account::race"],
             "{flag}"
         );
     }
