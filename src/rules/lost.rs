@@ -20,9 +20,9 @@ fn plan(subject: &Subject) -> Option<Script> {
     let late_body = if subject.has_single_use_inputs() { Body::Renewed } else { Body::Same };
     let steps = chosen([
         (true, Cut { call: answer_lost, at: CutPoint::AfterLastByte, lingers: false }),
-        (true, Create(answer_lost)),
+        (true, Create(answer_lost.on_new_connection())),
         (full, Cut { call: request_lost, at: CutPoint::MidBody, lingers: false }),
-        (full, Create(request_lost)),
+        (full, Create(request_lost.on_new_connection())),
         (lingers, Cut { call: at_work, at: CutPoint::AfterLastByte, lingers: true }),
         (lingers, Create(at_work)),
         (true, Settle),

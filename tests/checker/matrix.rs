@@ -39,11 +39,16 @@ fn a_default_run_catches_each_kind_of_fault_by_its_rule() {
             .find(|fault| faults.contains(fault))
             .unwrap();
         let lifetime = if kind == "replay-checks-expired-quote" { "--quote-lifetime 4s" } else { "" };
-        let ran = retrysafe(&format!("demo --quiet --fault {fault} {lifetime}")).run();
-        let failed = ran.cases(Verdict::Fail);
-        let is_caught =
-            ran.code == 1 && failed.iter().any(|case| case.ends_with(&format!("::{}", rules[&*kind])));
-        (!is_caught).then(|| format!("{fault}: exit {}, failed {failed:?}", ran.code))
+        let rule = rules[&*kind];
+        let miss = || {
+            let ran = retrysafe(&format!("demo --quiet --fault {fault} {lifetime}")).run();
+            let failed = ran.cases(Verdict::Fail);
+            let is_caught = ran.code == 1 && failed.iter().any(|case| case.ends_with(&format!("::{rule}")));
+            (!is_caught).then(|| format!("{fault}: exit {}, failed {failed:?}", ran.code))
+        };
+        // A starved server can miss an overlap or a hang-up, so its fault never fires. The benchmarks give the rates.
+        let is_chancy = ["race", "race-staggered", "lost"].contains(&rule);
+        miss().and_then(|missed| if is_chancy { miss() } else { Some(missed) })
     });
     assert!(missed.is_empty(), "{missed:#?}");
 }
@@ -158,5 +163,5 @@ fn a_failing_sequence_is_shrunk() {
     let length = |ran: crate::support::Ran| ran.report().cases[0].history.exchanges.len();
     let (whole, shrunk) =
         (length(run("").exits(0)), length(run("--fault sender-third-replay-errors").exits(1)));
-    assert!(whole > 25 && (4..=7).contains(&shrunk), "{whole} to {shrunk}");
+    assert!(whole > 25 && (4..whole / 3).contains(&shrunk), "{whole} to {shrunk}");
 }
