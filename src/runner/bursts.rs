@@ -57,7 +57,9 @@ impl Play<'_> {
             observed = observed.and(client.observe(&sent.outcome));
             let log = &mut self.history.exchanges;
             replies.push(self.session.log(log, purpose, Some(self.resource), request, sent));
-            log.last_mut().into_iter().for_each(|logged| logged.burst = Some(self.history.bursts.len()));
+            if let Some(logged) = log.last_mut() {
+                logged.burst = Some(self.history.bursts.len());
+            }
         }
         if replies.iter().any(|reply| reply.id.is_some()) {
             client.mark_reachable();

@@ -33,7 +33,9 @@ impl Session {
                 return Ok(Some(reply));
             }
             // That was a search for the route, and says nothing about the record.
-            log.last_mut().into_iter().for_each(|searched| searched.purpose = set_up(resource));
+            if let Some(searched) = log.last_mut() {
+                searched.purpose = set_up(resource);
+            }
         }
         if matches!(purpose, Purpose::Read { settled: true, .. }) {
             self.read_routes.borrow_mut().entry(resource.name.clone()).or_insert(NO_ROUTE);

@@ -180,12 +180,12 @@ impl Session {
         if let Some(reason) = self.overspent() {
             return Err(Stop::Trouble(reason));
         }
-        self.correct_spent(amount);
+        self.add_spent(amount);
         Ok(())
     }
 
-    /// Adds what turned out to be paid as well, or takes off what turned out not to be.
-    pub fn correct_spent(&self, amount: Decimal) {
+    /// Adds what has been paid whether the cap allows it or not.
+    pub fn add_spent(&self, amount: Decimal) {
         self.spent.set(self.spent() + amount);
     }
 

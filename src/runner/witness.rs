@@ -148,7 +148,8 @@ impl Play<'_> {
 
     async fn total(&mut self, scope: &Scope) -> Result<Reading<Decimal>, Stop> {
         let (session, log) = (self.session, &mut self.history.exchanges);
-        let Some(spec) = &self.resource.witness.total else { return Ok(Reading::Blind(String::new())) };
+        let spec =
+            self.resource.witness.total.as_ref().expect("a total is read only where the suite names one");
         let reply = session.get(log, Purpose::Witness, Tenant::Own, &spec.path, scope).await?;
         Ok(match spec.at.first(&reply.json, decimal) {
             Some(total) => Reading::Seen(total),
@@ -157,6 +158,22 @@ impl Play<'_> {
             }
             None => Reading::Blind(format!("reading the total gave {}", reply.status)),
         })
+    }
+
+    /// The reading also becomes the next case's opening one.
+    async fn closing_total(&mut self, lease: &mut Lease) -> Result<Option<Reading<Total>>, Stop> {
+        let before = match &lease.before {
+            None => return Ok(None),
+            Some(Reading::Blind(why)) => return Ok(Some(Reading::Blind(why.clone()))),
+            Some(Reading::Seen(before)) => *before,
+        };
+        let after = self.total(&lease.scope).await?;
+        lease.books.total = after.seen().map(|after| (*after, self.history.exchanges.last().cloned()));
+        let (proven, owed) = (lease.pool.is_proven.get(), lease.books.owed.clone());
+        Ok(Some(match after {
+            Reading::Seen(after) => Reading::Seen(Total { before, after, proven, owed }),
+            Reading::Blind(why) => Reading::Blind(why),
+        }))
     }
 
     /// Reads the witnesses once the case's effects have settled, and again if they may just be late.
@@ -168,37 +185,21 @@ impl Play<'_> {
         // Another caller's payment can be in the total a little before it is in the list, so a shared one gets a third look.
         let looks = if lease.is_shared && lease.before.is_some() { 3 } else { 2 };
         let mut witness = Witness { shared: lease.is_shared, ..Witness::default() };
-        let (mut found, mut last_total, mut new_rows) = (Balance::Short, None, Vec::new());
+        let (mut found, mut new_rows) = (Balance::Short, Vec::new());
         for look in 0..looks {
             if look > 0 {
                 client.sleep(self.settle_time()).await?;
             }
-            let wants_list = counts_rows || lease.is_shared || look > 0 || lease.before.is_none();
-            // On an owner of our own the list comes first, so that the total also shows whether reading it pays.
-            for is_list in [!lease.is_shared, lease.is_shared] {
-                if is_list && wants_list {
-                    (witness.list, new_rows) = self.list(&mut lease, &wanted, look == 0).await?;
-                } else if let Some(before) = lease
-                    .before
-                    .clone()
-                    .filter(|_| !is_list && (look != 1 || found == Balance::Short || !lease.is_shared))
-                {
-                    let after = if before.seen().is_some() {
-                        self.total(&lease.scope).await?
-                    } else {
-                        before.clone()
-                    };
-                    last_total = after.seen().map(|after| (*after, self.history.exchanges.last().cloned()));
-                    witness.total = Some(match (before, after) {
-                        (Reading::Seen(before), Reading::Seen(after)) => Reading::Seen(Total {
-                            before,
-                            after,
-                            proven: lease.pool.is_proven.get(),
-                            owed: lease.books.owed.clone(),
-                        }),
-                        (Reading::Blind(why), _) | (_, Reading::Blind(why)) => Reading::Blind(why),
-                    });
-                }
+            // A shared total comes before the list, and a surplus in it stands while the list catches up.
+            if lease.is_shared && (look != 1 || found == Balance::Short) {
+                witness.total = self.closing_total(&mut lease).await?;
+            }
+            if counts_rows || lease.is_shared || look > 0 || lease.before.is_none() {
+                (witness.list, new_rows) = self.list(&mut lease, &wanted, look == 0).await?;
+            }
+            // Our own comes after it, and so also shows whether reading the list pays.
+            if !lease.is_shared {
+                witness.total = self.closing_total(&mut lease).await?;
             }
             found = balance(&self.history, &witness);
             if found == Balance::Even || (found == Balance::Over && !lease.is_shared) || wanted.is_empty() {
@@ -212,19 +213,12 @@ impl Play<'_> {
             let strangers = self.fixtures(Tenant::Own, Party::Strangers).await?;
             witness.bystander = self.total(&strangers).await?.seen().copied();
         }
-        self.hand_back(lease, witness, found, last_total, new_rows);
+        self.hand_back(lease, witness, found, new_rows);
         Ok(())
     }
 
     /// Leaves the owner to the next case, with what this one learnt.
-    fn hand_back(
-        &mut self,
-        lease: Lease,
-        witness: Witness,
-        found: Balance,
-        total: Option<(Decimal, Option<Exchange>)>,
-        new_rows: Vec<String>,
-    ) {
+    fn hand_back(&mut self, lease: Lease, witness: Witness, found: Balance, new_rows: Vec<String>) {
         let Lease { pool, mut books, .. } = lease;
         let moved = witness
             .total
@@ -242,12 +236,11 @@ impl Play<'_> {
             Balance::Even if moved > Decimal::ZERO => pool.is_proven.set(true),
             Balance::Short => books.owed.extend(worths.into_values()),
             // What the server paid behind our back counts towards the cap too.
-            Balance::Over => self.session.correct_spent(
+            Balance::Over => self.session.add_spent(
                 (moved - worths.values().filter_map(|worth| worth.net).sum::<Decimal>()).max(Decimal::ZERO),
             ),
             _ => {}
         }
-        books.total = total;
         books.rows.extend(new_rows.into_iter().chain(self.ids.keys().cloned()));
         self.history.witness = Some(witness);
         pool.idle.borrow_mut().push(books);

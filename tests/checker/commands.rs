@@ -146,6 +146,12 @@ fn what_was_made_is_listed_and_then_cleaned_up() {
 }
 
 #[test]
+fn a_report_stored_in_format_1_still_opens() {
+    let stored = retrysafe("report old.json").file("old.json", include_str!("../fixtures/report-1.json"));
+    assert_eq!(stored.run().exits(1).cases(Verdict::Fail), ["sender::replay"]);
+}
+
+#[test]
 fn test_speaks_libtest() {
     retrysafe("test --exact remittances::quote::fresh").run().exits(0).says("test result: ok. 1 passed");
     retrysafe("test nothing-like-it").run().exits(2);

@@ -123,7 +123,7 @@ fn a_script_shows_a_race() {
 fn a_script_shows_a_key_that_sticks_after_either_cut() {
     for fault in ["sender-stuck-after-hang-up", "sender-stuck-after-cut-body"] {
         let [faulty, sound] = reproduce(fault, "sender::lost");
-        let is_stuck = |printed| found(r"create record \d+: (\d+)", printed).contains(&"409");
+        let is_stuck = |printed| found(r"create record \d+[^:]*: (\d+)", printed).contains(&"409");
         assert!(is_stuck(&faulty) && !is_stuck(&sound), "{fault}: {faulty}{sound}");
     }
 }

@@ -61,7 +61,9 @@ fn judge_record(case: &mut Case, record: usize) -> Shown {
         let is_gone = deactivated.is_some() && exchange.seen.active == Some(false);
         if !exchange.succeeded() && !is_gone {
             let (worked, is_missing) = (working_routes.contains(&route), matches!(status, 404 | 410));
-            let is_breach = if is_missing { settled && (worked || route == 0) } else { worked };
+            // A record that expires may rightly be gone.
+            let is_breach =
+                if is_missing { settled && !case.terms.expires && (worked || route == 0) } else { worked };
             if is_breach {
                 let actual = format!("exchange {number} answered {}", exchange.outcome.summary());
                 let topic = match deactivated {
