@@ -19,7 +19,7 @@ use rust_decimal::Decimal;
 
 use crate::client::{Client, Target};
 use crate::model::{CaseReport, Disturbance, Ending, FORMAT, History, Report, Run, Terms, Verdict};
-use crate::runner::{Event, Selection};
+use crate::runner::{Event, Selection, oversee};
 use crate::suite::Suite;
 use ledger::Ledger;
 pub use play::{Answer, Driver, Tester, start_sandbox};
@@ -100,48 +100,26 @@ impl Certifier {
         interrupt: impl Future<Output = ()>,
         watch: impl Fn(Event),
     ) -> anyhow::Result<Report> {
-        let (started, clock) = (jiff::Timestamp::now(), Instant::now());
-        let (Upstream { client, target, ledger, .. }, options) = (&*self.upstream, &self.options);
+        let (Upstream { client, ledger, .. }, options) = (&*self.upstream, &self.options);
         let work = async {
             let cases = self.play_all(&watch).await?;
-            let halted = client.halt_reason().cloned().or(ledger.overspent());
+            let halted = client.halt_reason().cloned().or(ledger.spending.overspent());
             if options.cleanup && !options.embedded {
                 ledger.clean_up(client).await;
             }
             anyhow::Ok((cases, halted))
         };
-        let beside = async {
-            let mut ticks = tokio::time::interval(Duration::from_millis(200));
-            let mut interrupt = std::pin::pin!(futures::FutureExt::fuse(interrupt));
-            loop {
-                tokio::select! {
-                    _ = ticks.tick() => watch(Event::Requests(client.requests())),
-                    () = &mut interrupt => drop(client.halt("the run was interrupted")),
-                }
-            }
-        };
-        let (cases, halted) = tokio::select! { done = work => done?, never = beside => never };
-
-        let suite = &client.suite;
-        let bases = (0..target.connection.base_urls.len()).map(|turn| target.connection.base(turn));
+        let (done, run) = oversee(client, work, interrupt, &watch).await;
+        let ((cases, halted), suite) = (done?, &client.suite);
         let run = Run {
-            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-            suite: suite.name.clone(),
-            suite_digest: suite.digest.clone(),
-            targets: match options.embedded {
-                true => vec![Run::EMBEDDED.to_owned()],
-                false => bases.map(|base| client.secrets.masked(base)).collect(),
-            },
+            targets: if options.embedded { vec![Run::EMBEDDED.to_owned()] } else { run.targets },
             client: Some(client.secrets.masked(options.driver.describe())),
-            started,
-            duration_ms: clock.elapsed().as_millis() as u64,
-            requests: client.requests(),
-            spent: ledger.spent(),
+            spent: ledger.spending.spent(),
             filters: options.selection.as_typed(),
             strict: options.strict,
             no_skips: options.no_skips,
             halted,
-            ..Run::default()
+            ..run
         };
         let clauses = judge::clauses(scenario::section(suite)?);
         Ok(Report { format: FORMAT, run, clauses, cases, created: ledger.created(client) })
@@ -184,12 +162,13 @@ impl Certifier {
         watch: &impl Fn(Event),
     ) -> anyhow::Result<CaseReport> {
         let (Upstream { client, ledger, .. }, began) = (&*self.upstream, Instant::now());
-        let history = match client.halt_reason().cloned().or(ledger.overspent()).or(excuse.map(Into::into)) {
-            None => self.play(scenario).await?,
-            stopped => {
-                History { stopped, conduct: Some(scenario.conduct.clone().into()), ..History::default() }
-            }
-        };
+        let history =
+            match client.halt_reason().cloned().or(ledger.spending.overspent()).or(excuse.map(Into::into)) {
+                None => self.play(scenario).await?,
+                stopped => {
+                    History { stopped, conduct: Some(scenario.conduct.clone().into()), ..History::default() }
+                }
+            };
         let judgement = judge::judge(&history);
         let judgement = if self.options.strict { judgement.strict() } else { judgement };
         let rerun =

@@ -168,7 +168,7 @@ impl Relay {
         };
         let price = payment.and_then(|(resource, inputs)| ledger.price(&client.suite, resource, inputs));
         let charged = price.unwrap_or_default();
-        let sent = match payment.map_or(Ok(()), |_| ledger.spend(charged)) {
+        let sent = match payment.map_or(Ok(()), |_| ledger.spending.spend(charged)) {
             Ok(()) => self.send(request, reply).await,
             Err(why) => return self.give_up(why),
         };
@@ -181,7 +181,7 @@ impl Relay {
                 Outcome::Answered(Answer { status: ..500, .. }) | Outcome::NotSent { .. } => None,
                 _ => price,
             };
-            ledger.correct_spent(paid.unwrap_or(Decimal::ZERO) - charged);
+            ledger.spending.correct(paid.unwrap_or(Decimal::ZERO) - charged);
         }
         outcome
     }

@@ -1,6 +1,6 @@
 //! The scenarios: a calm one, and each disturbance on each keyed create.
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 
 use crate::model::{Conduct, Disturbance, Tenant};
 use crate::runner::Selection;
@@ -49,13 +49,8 @@ pub fn section(suite: &Suite) -> anyhow::Result<&Certify> {
 pub fn select(suite: &Suite, selection: &Selection) -> anyhow::Result<Vec<Scenario>> {
     let mut scenarios = all(suite)?;
     let names = || scenarios.iter().map(|scenario| scenario.name.as_str());
-    for filter in &selection.filters {
-        let alone = Selection { filters: vec![filter.clone()], skips: vec![], exact: selection.exact };
-        ensure!(
-            names().any(|name| alone.selects(name)),
-            "no scenario matches `{filter}`{}",
-            suggestion(filter, names())
-        );
+    if let Some(filter) = selection.idle_filter(names()) {
+        bail!("no scenario matches `{filter}`{}", suggestion(filter, names()));
     }
     scenarios.retain(|scenario| selection.selects(&scenario.name));
     ensure!(!scenarios.is_empty(), "--skip leaves no scenario to play");

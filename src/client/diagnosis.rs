@@ -22,7 +22,6 @@ pub fn diagnose(
         }
         Outcome::Cut { .. } => return outcome.summary(),
     };
-    let is_page = answer.body.trim_start().starts_with('<');
     match answer.status {
         200..300 => format!(
             "{route} answered {} with something other than the API's JSON. Check --base-url.",
@@ -32,11 +31,11 @@ pub fn diagnose(
             "{route} redirects to {}, and redirects are never followed. Give the API's final address as --base-url.",
             answer.header("location").unwrap_or("another address")
         ),
-        400 if is_page && answer.body.contains("certificate") => {
+        400 if answer.is_page() && answer.body.contains("certificate") => {
             missing_certificate(connection, &origin, "400")
         }
         401 => format!("the server refused the credentials: {said}. Check {credentials}."),
-        403 if is_page => format!(
+        403 if answer.is_page() => format!(
             "a firewall at {origin} answered 403 with a web page: this machine's address is not on the allow-list. \
              Have it added, or go through a listed address with --proxy."
         ),

@@ -3,6 +3,7 @@
 mod auth;
 mod diagnosis;
 mod retry;
+mod spending;
 mod target;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -17,6 +18,7 @@ use crate::transport::{Connection, Pacer, Secrets, Sent, Transport, retry_after}
 use auth::Credentials;
 pub use diagnosis::diagnose;
 pub use retry::Errand;
+pub use spending::Spending;
 pub use target::Target;
 
 /// The longest `Retry-After` that is obeyed: two windows of a limit that counts by the minute.

@@ -67,9 +67,8 @@ impl Client {
             let explain = || self.explain(tenant, &request, &sent.outcome);
 
             if let Some(answer) = answer.filter(|answer| answer.is_from_application()) {
-                let is_page = answer.body.trim_start().starts_with('<');
-                let is_astray =
-                    matches!(answer.status, 300..400 | 403..=405) || (answer.status < 300 && is_page);
+                let is_astray = matches!(answer.status, 300..400 | 403..=405)
+                    || (answer.status < 300 && answer.is_page());
                 if first_contact.is_none() || !is_astray {
                     self.mark_reachable();
                 } else if must_exist {
@@ -117,6 +116,12 @@ impl Client {
                 None => self.sleep(FIRST_PAUSE * 2_u32.pow(tries.saturating_sub(1))).await?,
             }
         }
+    }
+
+    /// Sends a request that undoes a record, and says whether it did. Its failure is no evidence, so none is kept.
+    pub async fn undo(&self, tenant: Tenant, request: Request) -> bool {
+        let sent = self.send(Errand::new(tenant, request), |_, _| {}).await;
+        sent.is_ok_and(|(_, sent)| sent.outcome.answer().is_some_and(|answer| answer.status < 300))
     }
 
     /// The second tenant's trouble stops only the cases that use it.

@@ -265,9 +265,14 @@ impl Answer {
         matches!(self.status, 408 | 429 | 502..=504 | 520..=530)
     }
 
+    /// Whether the body is a web page, which no API of ours answers.
+    pub fn is_page(&self) -> bool {
+        self.body.trim_start().starts_with('<')
+    }
+
     /// Credentials or a firewall kept the request out, which says nothing of the contract.
     pub fn is_denied(&self) -> bool {
-        matches!(self.status, 401 | 407) || (self.status == 403 && self.body.trim_start().starts_with('<'))
+        matches!(self.status, 401 | 407) || (self.status == 403 && self.is_page())
     }
 
     pub fn is_from_application(&self) -> bool {

@@ -92,7 +92,7 @@ impl<'a> Play<'a> {
         let (session, suite) = (self.session, &self.session.client.suite);
         if !self.records.contains_key(&call.record) {
             let scope = self.first_scope(&call).await?;
-            self.resource.amount(&scope).map_or(Ok(()), |amount| session.spend(amount))?;
+            session.spend_on(self.resource, &scope)?;
             self.begin(&call, scope);
         }
         let first = self.slot(call.record).scope.clone();

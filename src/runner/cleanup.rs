@@ -3,7 +3,6 @@
 use futures::StreamExt;
 
 use super::session::Session;
-use crate::client::Errand;
 
 /// A wave is two round trips at most for a default run.
 const AT_ONCE: usize = 32;
@@ -21,9 +20,7 @@ pub async fn clean_up(session: &Session) {
         let undo = futures::stream::iter(wave).for_each_concurrent(
             AT_ONCE,
             |(index, (tenant, request))| async move {
-                let sent = session.client.send(Errand::new(tenant, request), |_, _| {}).await;
-                if sent.is_ok_and(|(_, sent)| sent.outcome.answer().is_some_and(|answer| answer.status < 300))
-                {
+                if session.client.undo(tenant, request).await {
                     session.mark_cleaned(index);
                 }
             },

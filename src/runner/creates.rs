@@ -99,7 +99,7 @@ impl Play<'_> {
         let resource = self.route_of(call);
         let slot = self.records.get_mut(&call.record).expect("the record was drafted");
         if slot.id.is_some() {
-            self.session.add_spent(amount.unwrap_or_default());
+            self.session.spending.correct(amount.unwrap_or_default());
             // More of the same would only cost more. Where the contract allows it, the case goes on.
             let is_open = call.body == Body::SiblingRoute
                 || !self.resource.status.changed.is_empty() && call.body.changes_values();

@@ -163,7 +163,7 @@ impl Session {
         let mut request = self.client.request(tenant, &resource.method, &resource.path, scope, 0)?;
         let fields =
             resource.write(&mut request, resource.body.json(scope)?, Some(&new_uuid().to_string()), false);
-        resource.amount(scope).map_or(Ok(()), |amount| self.spend(amount))?;
+        self.spend_on(resource, scope)?;
         let errand = || Errand { must_exist: true, ..Errand::new(tenant, request.clone()) };
         let mut reply = self.send(log, purpose.clone(), Some(resource), errand()).await?;
         if reply.status == 403 && Box::pin(self.look_into_403(log, resource, tenant, scope)).await? {

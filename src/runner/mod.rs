@@ -11,6 +11,7 @@ mod fixtures;
 mod keys;
 mod listing;
 mod outcomes;
+mod oversight;
 mod plan;
 mod play;
 mod readiness;
@@ -20,9 +21,8 @@ mod shrink;
 mod witness;
 
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rust_decimal::Decimal;
 
@@ -30,6 +30,7 @@ use crate::client::{Client, Target};
 use crate::model::{CaseReport, FORMAT, Profile, Report, Run, Shard};
 use crate::suite::Suite;
 pub use doctor::{Checkup, examine};
+pub use oversight::oversee;
 pub use plan::{Case, Cost, Plan, Selection};
 use session::Session;
 
@@ -87,7 +88,6 @@ impl Default for Options {
 pub struct Runner {
     pub plan: Plan,
     session: Session,
-    targets: Vec<String>,
 }
 
 impl Runner {
@@ -100,48 +100,30 @@ impl Runner {
         let plan = Plan::new(&suite, &options, target.pace(&suite))?;
         let client =
             Client::new(suite, &target, options.max_requests.unwrap_or(plan.cost.with_headroom().requests))?;
-        let targets = (0..target.connection.base_urls.len())
-            .map(|turn| client.secrets.masked(target.connection.base(turn)))
-            .collect();
-        Ok(Self { session: Session::new(client, options, &plan)?, plan, targets })
+        Ok(Self { session: Session::new(client, options, &plan)?, plan })
     }
 
     /// Runs the cases, until `interrupt` if that comes first, and then cleans up.
     pub async fn run(self, interrupt: impl Future<Output = ()>, watch: impl Fn(Event)) -> Report {
-        let (session, started, clock) = (&self.session, jiff::Timestamp::now(), Instant::now());
-        let client = &session.client;
-        let work = outcomes::run_cases(session, &self.plan, &watch);
-        let (mut work, mut interrupt, mut ticks) =
-            (pin!(work), pin!(interrupt), tokio::time::interval(Duration::from_millis(200)));
-        let (cases, halted) = loop {
-            tokio::select! {
-                done = &mut work => break done,
-                _ = ticks.tick() => watch(Event::Requests(client.requests())),
-                () = &mut interrupt, if !session.interrupted.is_cancelled() => {
-                    client.halt("the run was interrupted");
-                    session.interrupted.cancel();
-                }
-            }
+        let (session, client) = (&self.session, &self.session.client);
+        let interrupt = async {
+            interrupt.await;
+            session.interrupted.cancel();
         };
+        let work = outcomes::run_cases(session, &self.plan, &watch);
+        let ((cases, halted), run) = oversee(client, work, interrupt, &watch).await;
         let (suite, options) = (&client.suite, &session.options);
         let run = Run {
-            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-            suite: suite.name.clone(),
-            suite_digest: suite.digest.clone(),
-            targets: self.targets.clone(),
             profile: options.profile,
             seed: options.seed,
             tag: session.faker.tag.to_string(),
-            started,
-            duration_ms: clock.elapsed().as_millis() as u64,
-            requests: client.requests(),
-            spent: session.spent(),
+            spent: session.spending.spent(),
             filters: options.selection.as_typed(),
             shard: options.shard,
             strict: options.strict,
             no_skips: options.no_skips,
             halted,
-            ..Run::default()
+            ..run
         };
         Report { format: FORMAT, run, clauses: suite.clauses.clone(), cases, created: session.take_created() }
     }

@@ -63,8 +63,17 @@ pub struct Cost {
 
 impl Selection {
     pub fn selects(&self, name: &str) -> bool {
-        let matches = |pattern: &String| if self.exact { name == pattern } else { name.contains(pattern) };
+        let matches = |pattern: &String| self.matches(pattern, name);
         (self.filters.is_empty() || self.filters.iter().any(matches)) && !self.skips.iter().any(matches)
+    }
+
+    /// A filter that matches none of the names. One misspelt among several would shrink a gate without a sign.
+    pub fn idle_filter<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> Option<&String> {
+        self.filters.iter().find(|filter| !names.clone().any(|name| self.matches(filter, name)))
+    }
+
+    fn matches(&self, pattern: &str, name: &str) -> bool {
+        if self.exact { name == pattern } else { name.contains(pattern) }
     }
 
     pub fn as_typed(&self) -> Vec<String> {
@@ -88,16 +97,12 @@ impl Plan {
         ensure!(!cases.is_empty(), "the suite gives no cases in this profile: give a resource `clauses`");
         let selection = &options.selection;
         let names = || cases.iter().map(|case| case.name.as_str());
-        // One misspelt filter among several would shrink a gate without a sign.
-        for filter in &selection.filters {
-            let alone = Selection { filters: vec![filter.clone()], skips: vec![], exact: selection.exact };
-            if !names().any(|name| alone.selects(name)) {
-                let profile = options.profile.name();
-                bail!(
-                    "no case of the {profile} profile matches `{filter}`{} (`retrysafe list` shows them)",
-                    suggestion(filter, names())
-                );
-            }
+        if let Some(filter) = selection.idle_filter(names()) {
+            let profile = options.profile.name();
+            bail!(
+                "no case of the {profile} profile matches `{filter}`{} (`retrysafe list` shows them)",
+                suggestion(filter, names())
+            );
         }
         cases.retain(|case| selection.selects(&case.name));
         ensure!(!cases.is_empty(), "--skip leaves no case to run");

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::fixtures::Fixtures;
 use super::witness::Owners;
 use super::{Options, Plan};
-use crate::client::{Client, Errand, Stop};
+use crate::client::{Client, Errand, Spending, Stop};
 use crate::model::{Created, Exchange, Profile, Purpose, Request, Seen, Tenant};
 use crate::suite::{Faker, Resource, Scope, Template};
 use crate::transport::{Release, Sent};
@@ -33,9 +33,7 @@ pub struct Session {
     pub(super) created: RefCell<Vec<Created>>,
     /// How to undo each created record that can be undone, by its index.
     pub(super) undoings: RefCell<HashMap<usize, (Tenant, Request)>>,
-    spent: Cell<Decimal>,
-    max_spend: Decimal,
-    is_overspent: Cell<bool>,
+    pub spending: Spending,
 }
 
 /// An answer from the application, unmasked, for the steps that follow from it.
@@ -56,7 +54,10 @@ impl Session {
     pub fn new(client: Client, options: Options, plan: &Plan) -> anyhow::Result<Self> {
         Ok(Self {
             faker: Faker::new(client.suite.smallest_amount()?),
-            max_spend: options.max_spend.unwrap_or(plan.cost.with_headroom().money),
+            spending: Spending::new(
+                options.max_spend.unwrap_or(plan.cost.with_headroom().money),
+                "--max-spend raises it",
+            ),
             owners: Owners::new(plan.owners),
             // Smoke would rather be quick.
             release: Cell::new(Release {
@@ -71,8 +72,6 @@ impl Session {
             interrupted: CancellationToken::new(),
             created: RefCell::default(),
             undoings: RefCell::default(),
-            spent: Cell::default(),
-            is_overspent: Cell::default(),
         })
     }
 
@@ -83,7 +82,8 @@ impl Session {
 
     /// Whether half of each cap is still free, so that work we could do without leaves enough for the rest.
     pub fn has_room_to_spare(&self) -> bool {
-        self.client.requests() < self.client.max_requests / 2 && self.spent() <= self.max_spend / Decimal::TWO
+        self.client.requests() < self.client.max_requests / 2
+            && self.spending.spent() <= self.spending.cap / Decimal::TWO
     }
 
     /// Sends the errand until it is answered, and logs every try as `purpose`.
@@ -174,33 +174,13 @@ impl Session {
         self.created.take()
     }
 
-    /// Takes `amount` from what the run may spend, before the request that may pay it.
-    pub fn spend(&self, amount: Decimal) -> Result<(), Stop> {
-        self.is_overspent.set(self.is_overspent.get() || self.spent() + amount > self.max_spend);
-        if let Some(reason) = self.overspent() {
-            return Err(Stop::Trouble(reason));
-        }
-        self.add_spent(amount);
-        Ok(())
-    }
-
-    /// Adds what has been paid whether the cap allows it or not.
-    pub fn add_spent(&self, amount: Decimal) {
-        self.spent.set(self.spent() + amount);
-    }
-
-    pub fn spent(&self) -> Decimal {
-        self.spent.get()
+    /// Takes what a create filled from `scope` may pay from what the run may spend.
+    pub fn spend_on(&self, resource: &Resource, scope: &Scope) -> Result<(), Stop> {
+        resource.amount(scope).map_or(Ok(()), |amount| self.spending.spend(amount).map_err(Stop::Trouble))
     }
 
     /// Why the run is ending early, if it is.
     pub fn halted(&self) -> Option<String> {
-        self.client.halt_reason().cloned().or(self.overspent())
-    }
-
-    fn overspent(&self) -> Option<String> {
-        self.is_overspent
-            .get()
-            .then(|| format!("stopped at the cap of {} on money; --max-spend raises it", self.max_spend))
+        self.client.halt_reason().cloned().or(self.spending.overspent())
     }
 }

@@ -236,7 +236,7 @@ impl Play<'_> {
             Balance::Even if moved > Decimal::ZERO => pool.is_proven.set(true),
             Balance::Short => books.owed.extend(worths.into_values()),
             // What the server paid behind our back counts towards the cap too.
-            Balance::Over => self.session.add_spent(
+            Balance::Over => self.session.spending.correct(
                 (moved - worths.values().filter_map(|worth| worth.net).sum::<Decimal>()).max(Decimal::ZERO),
             ),
             _ => {}
