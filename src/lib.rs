@@ -11,6 +11,8 @@ pub mod certify;
 pub mod cli;
 pub mod client;
 pub mod draft;
+pub mod judge;
+pub mod ledger;
 pub mod model;
 pub mod report;
 pub mod rules;

@@ -52,7 +52,7 @@ impl Ledger {
             let Ok(request) = client.request(Tenant::Own, &action.method, &action.path, &scope, 0) else {
                 continue;
             };
-            let is_undone = client.undo(Tenant::Own, request).await;
+            let is_undone = client.undo_old(Tenant::Own, request).await;
             self.made()[&entry].1 = is_undone;
         }
     }

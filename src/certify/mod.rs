@@ -122,7 +122,7 @@ impl Certifier {
             ..run
         };
         let clauses = judge::clauses(scenario::section(suite)?);
-        Ok(Report { format: FORMAT, run, clauses, cases, created: ledger.created(client) })
+        Ok(Report { format: FORMAT, run, clauses, cases, counts: vec![], created: ledger.created(client) })
     }
 
     /// The calm scenario goes first and alone. It is the control: a client that cannot finish it would only

@@ -163,6 +163,7 @@ impl Routes {
 fn key_of(resource: &Resource, request: &Request, body: &Value) -> Option<String> {
     let spec = resource.key.as_ref()?;
     match spec.place {
+        KeyIn::Path => None,
         KeyIn::Body | KeyIn::Form => text(body.get(&spec.name).or(body.pointer(&pointer(&spec.name)))?),
         KeyIn::Header => request
             .headers

@@ -46,6 +46,9 @@ pub struct CheckArgs {
     /// How long late effects and trailing reads get, and how late the late replay comes [default: 1s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub settle: Option<Duration>,
+    /// How long after the last retry payouts are counted again, and how far reads may trail [default: 30s; 2s in demo]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub watch: Option<Duration>,
     /// Duplicates in a burst, up to 64 [default: 2 to 4; 6 in thorough]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(2..=64))]
     pub race_width: Option<usize>,

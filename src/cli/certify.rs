@@ -134,6 +134,7 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
     let watch = move |event: Event| match event {
         Event::Requests(_) if args.manual => {}
         Event::Requests(sent) => progress.requests(sent),
+        Event::Watching(left) => progress.watching(left),
         Event::Finished(case) => progress.case_done(case),
     };
     let report = runtime()?.block_on(async { certifier.run(interrupted(), watch).await });

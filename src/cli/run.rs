@@ -72,6 +72,7 @@ fn check(args: &RunArgs, setup: &Setup, rerun: Rerun, output: &Output) -> Result
     let progress = output.progress(plan.cases.len(), plan.cost.requests, plan.pace.map(u32::from));
     let watch = move |event: Event| match event {
         Event::Requests(sent) => progress.requests(sent),
+        Event::Watching(left) => progress.watching(left),
         Event::Finished(case) => progress.case_done(case),
     };
     let mut report = runtime()?.block_on(async { runner.run(interrupted(), watch).await });

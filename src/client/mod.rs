@@ -1,7 +1,9 @@
 //! A careful caller on top of the transport: credentials, pace, caps, waiting when told to, and stopping in time.
 
 mod auth;
+mod cleanup;
 mod diagnosis;
+mod record;
 mod retry;
 mod spending;
 mod target;
@@ -12,9 +14,9 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::model::{Exchange, Outcome, Purpose, Request, Seen, Tenant};
+use crate::model::{Outcome, Request, Tenant};
 use crate::suite::{Scope, Suite, Template};
-use crate::transport::{Connection, Pacer, Secrets, Sent, Transport, retry_after};
+use crate::transport::{Connection, Pacer, Secrets, Transport, retry_after};
 use auth::Credentials;
 pub use diagnosis::diagnose;
 pub use retry::Errand;
@@ -26,9 +28,6 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// After a wait, bursts go this much earlier than single requests, since they need several permits at once.
 const BURST_HEAD_START: Duration = Duration::from_millis(50);
-
-/// Bounds the memory of a run. Bodies are cut after masking, so that no secret is left in halves.
-const LONGEST_KEPT_BODY: usize = 64 << 10;
 
 /// Why a case, or the whole run, cannot go on. Never a fault of the server's idempotency.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +60,8 @@ pub struct Client {
     unanswered: AtomicU64,
     halt_reason: OnceLock<String>,
     halted: CancellationToken,
+    /// Set by a second interrupt, which ends the clean-up too.
+    pub abandoned: CancellationToken,
 }
 
 impl Client {
@@ -82,6 +83,7 @@ impl Client {
             unanswered: AtomicU64::new(0),
             halt_reason: OnceLock::new(),
             halted: CancellationToken::new(),
+            abandoned: CancellationToken::new(),
         })
     }
 
@@ -166,6 +168,18 @@ impl Client {
         }
     }
 
+    /// Sends once although the run is halted. The pace and the cap on requests still hold.
+    async fn send_after_halt(&self, tenant: Tenant, mut request: Request) -> Option<Outcome> {
+        if let Some(pacer) = &self.pacer {
+            pacer.take(1).await;
+        }
+        self.requests
+            .fetch_update(Relaxed, Relaxed, |sent| (sent < self.max_requests).then_some(sent + 1))
+            .ok()?;
+        self.authorize(tenant, &mut request).await.ok()?;
+        Some(self.transport.send(&request, false).await.outcome)
+    }
+
     /// The longest wait that a server may ask for. It shrinks with `--timeout`, for those who want a quick answer.
     pub fn longest_wait(&self) -> Duration {
         LONGEST_WAIT.min(self.timeout().saturating_mul(10))
@@ -191,35 +205,5 @@ impl Client {
         let mut paused_until = self.paused_until.lock().expect("no panic holds this lock");
         *paused_until = (*paused_until).max(Some(Instant::now() + wait));
         Ok(())
-    }
-
-    /// The only way from the wire into a history, and so the point at which secrets are masked.
-    pub fn exchange(
-        &self,
-        mut purpose: Purpose,
-        mut request: Request,
-        mut sent: Sent,
-        mut seen: Seen,
-    ) -> Exchange {
-        self.secrets.mask_request(&mut request);
-        self.secrets.mask_outcome(&mut sent.outcome);
-        if let Outcome::Answered(answer) = &mut sent.outcome
-            && answer.body.len() > LONGEST_KEPT_BODY
-        {
-            answer.body = format!("{}…", &answer.body[..answer.body.floor_char_boundary(LONGEST_KEPT_BODY)]);
-        }
-        seen.id.iter_mut().chain(&mut seen.expires).for_each(|text| self.secrets.mask(text));
-        let sent_state = match &mut purpose {
-            Purpose::Create(attempt) => Some(&mut attempt.sent),
-            _ => None,
-        };
-        for value in
-            seen.state.values_mut().chain(sent_state.into_iter().flat_map(|state| state.values_mut()))
-        {
-            self.secrets.mask_value(value);
-        }
-        let [sent_us, ended_us] =
-            [sent.at, sent.ended].map(|at| at.duration_since(self.started).as_micros() as u64);
-        Exchange { purpose, request, sent_us, ended_us, outcome: sent.outcome, burst: None, seen }
     }
 }

@@ -87,7 +87,7 @@ impl Client {
                     (in_all > self.longest_wait().mul_f32(1.2)).then(|| self.halt(explain()))
                 }
                 Some(answer) if answer.is_denied() => {
-                    let renewed = answer.status == 401
+                    let renewed = matches!(answer.status, 401 | 403)
                         && std::mem::take(&mut may_renew)
                         && self.drop_token(tenant, &request).await;
                     (!renewed).then(|| self.give_up(tenant, explain(), true))
@@ -119,7 +119,7 @@ impl Client {
     }
 
     /// Sends a request that undoes a record, and says whether it did. Its failure is no evidence, so none is kept.
-    pub async fn undo(&self, tenant: Tenant, request: Request) -> bool {
+    pub async fn undo_old(&self, tenant: Tenant, request: Request) -> bool {
         let sent = self.send(Errand::new(tenant, request), |_, _| {}).await;
         sent.is_ok_and(|(_, sent)| sent.outcome.answer().is_some_and(|answer| answer.status < 300))
     }

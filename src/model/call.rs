@@ -106,6 +106,22 @@ pub struct Attempt {
     pub lapsed: bool,
 }
 
+/// What a request would pay if the server took it for a new one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Price {
+    #[default]
+    Free,
+    Known(Decimal),
+    Unknown,
+}
+
+impl Price {
+    /// The amount, as far as it is known.
+    pub fn known(self) -> Decimal {
+        if let Self::Known(amount) = self { amount } else { Decimal::ZERO }
+    }
+}
+
 impl Call {
     pub fn to(record: usize) -> Self {
         Self { record, ..Self::default() }

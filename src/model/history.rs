@@ -171,6 +171,10 @@ impl History {
 }
 
 impl Exchange {
+    pub fn new(purpose: Purpose, request: Request, outcome: Outcome) -> Self {
+        Self { purpose, request, sent_us: 0, ended_us: 0, outcome, burst: None, seen: Seen::default() }
+    }
+
     /// The status that the application itself gave, if it gave one.
     pub fn status(&self) -> Option<u16> {
         self.outcome.answer().filter(|answer| answer.is_from_application()).map(|answer| answer.status)
@@ -231,6 +235,10 @@ impl Outcome {
             Self::Answered(answer) => Some(answer),
             _ => None,
         }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.answer().is_some_and(|answer| (200..300).contains(&answer.status))
     }
 
     /// The outcome on one line: a status with the start of an error's text, or what happened instead.

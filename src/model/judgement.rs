@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{Kind, is_default};
 
 /// In rising order of weight: when the runs of a repeated case differ, the heaviest stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -30,12 +30,27 @@ pub struct Judgement {
     /// The clauses that this evidence shows to hold.
     #[serde(default, skip_serializing_if = "is_default")]
     pub upheld: Vec<String>,
+    /// What each source of evidence showed of the case's effects.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counted: Vec<Counted>,
+}
+
+/// One source of evidence before the case and at the end of the run, for people.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Counted {
+    pub what: String,
+    /// Before and after, unless it could not be read.
+    pub readings: Option<[String; 2]>,
+    /// The change, or why it is not known.
+    pub change: String,
 }
 
 /// A difference between the contract and the evidence, worded once for every format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub clause: String,
+    #[serde(default)]
+    pub kind: Kind,
     pub expected: String,
     pub actual: String,
     /// The cause that the evidence points to. Findings with one cause have the same text.
@@ -59,7 +74,14 @@ impl Verdict {
 impl Judgement {
     /// A verdict that rests on a reason rather than on findings.
     pub fn because(verdict: Verdict, reason: impl Into<String>) -> Self {
-        Self { verdict, reason: Some(reason.into()), breaches: vec![], notes: vec![], upheld: vec![] }
+        Self {
+            verdict,
+            reason: Some(reason.into()),
+            breaches: vec![],
+            notes: vec![],
+            upheld: vec![],
+            counted: vec![],
+        }
     }
 
     /// The same judgement under `--strict`, where a note is a breach.

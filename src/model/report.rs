@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use jiff::civil::Date;
 use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{History, Judgement, Terms, Verdict, is_default};
+use super::{Count, History, Judgement, Known, Terms, Verdict, is_default};
 
 /// The version of the stored format.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -21,6 +20,9 @@ pub struct Report {
     /// Every clause of the suite, with its requirement.
     pub clauses: IndexMap<String, String>,
     pub cases: Vec<CaseReport>,
+    /// The evidence on effects, which a run reads for all its cases together.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counts: Vec<Count>,
     /// Every record that the run is known to have made.
     #[serde(default)]
     pub created: Vec<Created>,
@@ -45,6 +47,24 @@ pub struct Run {
     pub requests: u64,
     /// The money that the run may have moved, fees aside.
     pub spent: Decimal,
+    /// How many payments of unknown amount it may have made besides.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unpriced: u64,
+    /// `--settle` and `--watch`, as they were set. Absent for a client's run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waits: Option<Waits>,
+    /// How long after the last retry the closing count was read. Absent if nothing was counted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub watched_ms: Option<u64>,
+    /// In a shard, the names of the cases that all the shards together must hold.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub planned: Vec<String>,
+    /// What the run did not set out to test, in one sentence each that says how to test it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub untested: Vec<String>,
+    /// The format in which the run was first stored, if that is an earlier one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub upgraded_from: Option<u32>,
     /// The filters and `--skip` patterns given, as typed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub filters: Vec<String>,
@@ -67,6 +87,12 @@ pub struct Run {
     /// In a merged report, the shards whose results were not given.
     #[serde(default, skip_serializing_if = "is_default")]
     pub missing_shards: Vec<Shard>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Waits {
+    pub settle_ms: u64,
+    pub watch_ms: u64,
 }
 
 #[derive(
@@ -127,17 +153,6 @@ pub struct CaseReport {
     pub history: History,
 }
 
-/// A failure that someone has decided to live with.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Known {
-    pub reason: String,
-    /// The last day, in UTC, on which the entry holds.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub expires: Option<Date>,
-    /// Whether that day had passed when the baseline was applied.
-    pub expired: bool,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Created {
     pub resource: Arc<str>,
@@ -156,6 +171,10 @@ pub enum Exit {
     ToolFailed = 4,
 }
 
+impl Waits {
+    pub const DEFAULT: Self = Self { settle_ms: 1000, watch_ms: 30_000 };
+}
+
 impl Run {
     /// Stands among the targets for the sandbox inside the tool, whose URL means nothing to a reader.
     pub const EMBEDDED: &str = "the embedded sandbox";
@@ -168,17 +187,6 @@ impl Profile {
             Self::Standard => "standard",
             Self::Thorough => "thorough",
         }
-    }
-}
-
-impl CaseReport {
-    /// Whether the case failed, and the baseline accepts that.
-    pub fn is_known_failure(&self) -> bool {
-        self.judgement.verdict == Verdict::Fail && self.baseline.as_ref().is_some_and(|known| !known.expired)
-    }
-
-    pub fn fails_the_gate(&self) -> bool {
-        self.judgement.verdict == Verdict::Fail && !self.is_known_failure()
     }
 }
 

@@ -107,3 +107,11 @@ impl Baseline {
         write_atomically(path, |out| write!(out, "{heading}{text}"))
     }
 }
+
+pub fn baseline_entry(known: &Known) -> String {
+    match known.expires {
+        Some(day) if known.expired => format!("the entry expired after {day}: {}", known.reason),
+        Some(day) => format!("{} (until {day})", known.reason),
+        None => known.reason.clone(),
+    }
+}

@@ -7,7 +7,7 @@ use super::explain::{in_brief, lay_out};
 use super::layout::{BOLD, CHANGED, DIM, PLAIN, Sheet, style};
 use super::overview::Group;
 use super::text::{count, some_of};
-use super::{Folder, Overview, evidence};
+use super::{Folder, Overview};
 use crate::model::CaseReport;
 
 /// Failures shown in full. Beyond this, only the first of each cause is, and the rest get a line each.
@@ -137,8 +137,10 @@ impl Console<'_> {
                 sheet.gap();
             }
             sheet.heading(style(Mark::Known), "KNOWN", &case.name);
-            sheet
-                .field("baseline", &case.baseline.as_ref().map(evidence::baseline_entry).unwrap_or_default());
+            sheet.field(
+                "baseline",
+                &case.baseline.as_ref().map(crate::report::baseline::baseline_entry).unwrap_or_default(),
+            );
         }
         self.omitted(sheet, known.count());
     }

@@ -35,7 +35,10 @@ pub fn lay_out(
     let (mark, judgement, history) = (Mark::of(case), &case.judgement, &case.history);
     sheet.heading(style(mark), &mark.name().to_uppercase(), &case.name);
     sheet.field("case", &case.about);
-    sheet.field("baseline", &case.baseline.as_ref().map(evidence::baseline_entry).unwrap_or_default());
+    sheet.field(
+        "baseline",
+        &case.baseline.as_ref().map(crate::report::baseline::baseline_entry).unwrap_or_default(),
+    );
     sheet.field("runs", &evidence::runs(case).unwrap_or_default());
     sheet.field("reason", judgement.reason.as_deref().unwrap_or_default());
 
@@ -59,7 +62,7 @@ pub fn lay_out(
         requests.inspect(|requests| side_by_side(sheet, requests, REQUEST_FIELDS));
         difference::of_answers(history, first).inspect(|answers| side_by_side(sheet, answers, ANSWER_FIELDS));
     }
-    let counts = history.witness.iter().flat_map(evidence::counts);
+    let counts = case.judgement.counted.iter();
     for (place, count) in counts.enumerate() {
         let text = match &count.readings {
             Some([before, after]) => {

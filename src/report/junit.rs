@@ -10,7 +10,7 @@ use super::coverage::Mark;
 use super::explain::{explain, in_brief};
 use super::overview::missing_shards;
 use super::text::{line, printable};
-use super::{Overview, curl, evidence};
+use super::{Overview, curl};
 use crate::model::{CaseReport, Report};
 
 /// GitLab drops a file of 30 MB. Once explanations have used this much, cases keep only their message.
@@ -72,7 +72,8 @@ impl<'a> Test<'a> {
         let outcome = match Mark::of(case) {
             Mark::Fail => Some(("failure", clause(), breach.map(in_brief).unwrap_or_default())),
             Mark::Known => {
-                let entry = case.baseline.as_ref().map(evidence::baseline_entry).unwrap_or_default();
+                let entry =
+                    case.baseline.as_ref().map(crate::report::baseline::baseline_entry).unwrap_or_default();
                 Some(("skipped", "known-failure".to_owned(), format!("known failure: {entry}")))
             }
             Mark::Inconclusive => Some(("error", "inconclusive".to_owned(), reason())),

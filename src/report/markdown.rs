@@ -3,11 +3,11 @@
 
 use std::io::{self, Write};
 
+use super::Overview;
 use super::coverage::Mark;
 use super::explain::{explain, in_brief};
 use super::overview::Group;
 use super::text::{clip, count, line, some_of};
-use super::{Overview, evidence};
 
 /// These keep an ordinary summary within the 65,536 characters of a GitHub comment.
 const GROUPS: usize = 8;
@@ -38,7 +38,11 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     list(out, "Further failures", overview.failures.iter().skip(GROUPS).map(with_cause))?;
     list(out, "Inconclusive", overview.inconclusive.iter().map(with_cause))?;
     let known = overview.known_failures().filter_map(|case| {
-        Some(format!("{}: {}", code(&case.name), code(&evidence::baseline_entry(case.baseline.as_ref()?))))
+        Some(format!(
+            "{}: {}",
+            code(&case.name),
+            code(&crate::report::baseline::baseline_entry(case.baseline.as_ref()?))
+        ))
     });
     list(out, "Known failures", known)?;
     list(out, "Skipped", overview.skipped.iter().map(with_cause))?;

@@ -22,6 +22,7 @@ pub fn merge(reports: Vec<(String, Report)>) -> anyhow::Result<(Report, Vec<Stri
 
     let is_one = reports.len() == 1;
     let mut merged = Report {
+        counts: Vec::new(),
         format: crate::model::FORMAT,
         run,
         clauses: IndexMap::new(),

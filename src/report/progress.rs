@@ -61,6 +61,10 @@ impl Progress {
         }
     }
 
+    pub fn watching(&self, left: Duration) {
+        self.bar.set_message(format!("watching for late payouts, {} s left", left.as_secs()));
+    }
+
     pub fn case_done(&self, case: &CaseReport) {
         let mut state = self.state.lock().expect("no panic holds this lock");
         state.cases_done += 1;

@@ -42,6 +42,7 @@ pub fn read(path: &Path) -> anyhow::Result<Report> {
 fn parse(text: &str) -> anyhow::Result<Report> {
     let report = match serde_json::from_str::<Report>(text) {
         Ok(report) if report.format == FORMAT => report,
+        Ok(report) if report.format == 1 => from_json(serde_json::from_str(text)?)?,
         _ => return diagnose(text),
     };
     for shard in report.run.shard.iter().chain(&report.run.missing_shards) {
@@ -52,6 +53,15 @@ fn parse(text: &str) -> anyhow::Result<Report> {
             shard.index,
             shard.of
         );
+    }
+    Ok(report)
+}
+
+/// A report of this format or an earlier one, such as a certificate holds.
+pub fn from_json(json: serde_json::Value) -> anyhow::Result<Report> {
+    let mut report: Report = serde_json::from_value(json)?;
+    if report.format == 1 {
+        (report.format, report.run.upgraded_from) = (FORMAT, Some(1));
     }
     Ok(report)
 }

@@ -4,7 +4,6 @@
 
 mod deactivation;
 mod fresh;
-mod judge;
 mod keys;
 mod lost;
 mod races;
@@ -16,7 +15,6 @@ use std::time::Duration;
 
 use crate::model::{Call, CutPoint, Profile, Topic};
 use crate::suite::{Resource, Suite};
-pub use judge::{Balance, balance, is_whole_second, judge};
 
 /// In the order in which they start. The long ones come early, so that they overlap the rest.
 pub const RULES: [&Rule; 17] = [

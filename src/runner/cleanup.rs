@@ -20,7 +20,7 @@ pub async fn clean_up(session: &Session) {
         let undo = futures::stream::iter(wave).for_each_concurrent(
             AT_ONCE,
             |(index, (tenant, request))| async move {
-                if session.client.undo(tenant, request).await {
+                if session.client.undo_old(tenant, request).await {
                     session.mark_cleaned(index);
                 }
             },

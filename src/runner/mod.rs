@@ -59,6 +59,8 @@ pub struct Options {
 /// What a run tells whoever watches it.
 pub enum Event<'a> {
     Requests(u64),
+    /// The wait before the closing count has this long to go.
+    Watching(Duration),
     Finished(&'a CaseReport),
 }
 
@@ -125,6 +127,13 @@ impl Runner {
             halted,
             ..run
         };
-        Report { format: FORMAT, run, clauses: suite.clauses.clone(), cases, created: session.take_created() }
+        Report {
+            format: FORMAT,
+            run,
+            clauses: suite.clauses.clone(),
+            cases,
+            counts: vec![],
+            created: session.take_created(),
+        }
     }
 }

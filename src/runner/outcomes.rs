@@ -11,8 +11,8 @@ use super::play::{Played, play};
 use super::session::Session;
 use super::{Case, Event, Plan, cleanup, shrink};
 use crate::client::Stop;
+use crate::judge::judge;
 use crate::model::{CaseReport, History, Judgement, Purpose, Verdict};
-use crate::rules::judge;
 
 /// Enough for every case of a built-in suite to overlap its waits with the others'.
 const UNPACED_CONCURRENCY: usize = 64;

@@ -8,8 +8,9 @@ use super::keys::Keys;
 use super::plan::{Case, counts_rows};
 use super::session::Session;
 use crate::client::{Errand, Stop};
+use crate::judge::is_whole_second;
 use crate::model::{Attempt, Call, History, Tenant, Topic};
-use crate::rules::{Step, is_whole_second};
+use crate::rules::Step;
 use crate::suite::{Fake, Resource, Scope};
 
 /// A server's timer may fire a little after the time that it was set for.

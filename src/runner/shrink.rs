@@ -3,8 +3,8 @@
 use super::plan::Case;
 use super::play::play;
 use super::session::Session;
+use crate::judge::judge;
 use crate::model::History;
-use crate::rules::judge;
 
 /// Each attempt costs requests, money and a settle time or more.
 const MOST_ATTEMPTS: usize = 12;

@@ -11,8 +11,8 @@ use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 use super::fixtures::Party;
 use super::play::Play;
 use crate::client::Stop;
+use crate::judge::{Balance, balance};
 use crate::model::{Body, Exchange, Purpose, Reading, Tenant, Total, Witness, Worth};
-use crate::rules::{Balance, balance};
 use crate::suite::{Scope, decimal};
 
 /// The owners of each witnessed resource.

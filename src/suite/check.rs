@@ -170,12 +170,12 @@ impl Suite {
                 Topic::Header => (self.ignored_header.is_some(), "`ignored_header`"),
                 Topic::Fresh => (resource.key.is_none(), "a resource without `key`"),
                 Topic::Effect => {
-                    (resource.is_witnessed() || !resource.witness.lacking.is_empty(), "`witness`")
+                    (resource.key.is_some() || resource.once || resource.is_witnessed(), "`key` or `witness`")
                 }
                 Topic::Tenant if self.second_tenant_vars().is_empty() => {
                     (false, "a variable with `per_tenant`")
                 }
-                _ => (resource.key.is_some(), "`key`"),
+                _ => (resource.key.is_some() || resource.once, "`key`"),
             };
             require(is_checkable, &way, &format!("checking this topic takes {needs}"))?;
         }
@@ -212,7 +212,7 @@ impl Suite {
             require(is_write, &way(key), "the method is one of POST, PUT, PATCH and DELETE")?;
         }
         if let Some(key) = &resource.key {
-            let is_valid = !key.name.is_empty()
+            let is_valid = (key.place == KeyIn::Path || !key.name.is_empty())
                 && (key.place != KeyIn::Header || HeaderName::try_from(&key.name).is_ok());
             require(is_valid, &way("key.name"), "not a valid name")?;
         }

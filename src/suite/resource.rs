@@ -67,6 +67,8 @@ pub struct Resource {
     /// A GET that returns the record.
     #[serde(default)]
     pub read: OneOrMany<Template>,
+    /// With this body, `read` is a POST.
+    pub read_body: Option<BodyTemplate>,
     /// Other GETs about the record, which must not change it.
     #[serde(default)]
     pub related_reads: Vec<Template>,
@@ -81,6 +83,9 @@ pub struct Resource {
     /// Each record that needs this resource takes a new one.
     #[serde(default)]
     pub single_use: bool,
+    /// The write is an action that may happen once for each record that its path names, with any key or none.
+    #[serde(default)]
+    pub once: bool,
     /// Where the record holds the time at which it stops being valid.
     #[serde(default)]
     pub expires: Paths,
@@ -102,7 +107,8 @@ pub struct Resource {
 pub struct KeySpec {
     #[serde(rename = "in")]
     pub place: KeyIn,
-    /// In a JSON body, dots lead into nested objects.
+    /// In a JSON body, dots lead into nested objects. A key in the path has no name.
+    #[serde(default)]
     pub name: String,
     /// Only UUIDs are valid keys.
     #[serde(default)]
@@ -121,6 +127,8 @@ pub enum KeyIn {
     /// A field of the body, which is sent as a form.
     Form,
     Query,
+    /// In place of `{key}` in the path.
+    Path,
 }
 
 /// What must hold before another record can use this one.
@@ -215,6 +223,15 @@ pub struct List {
     pub page: Option<String>,
     #[serde(default)]
     pub first_page: usize,
+    /// The query parameter that says how many rows to skip.
+    pub offset: Option<String>,
+    /// The query parameter that takes the cursor of the next page.
+    pub cursor: Option<String>,
+    /// Where an answer holds that cursor. By default it is the id of the page's last row.
+    #[serde(default)]
+    pub cursor_at: Paths,
+    /// With this body the list is read by POST, and the paging parameters are its fields.
+    pub body: Option<BodyTemplate>,
     /// Where a row holds its owner's id.
     #[serde(default)]
     pub owner_at: Paths,

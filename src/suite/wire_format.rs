@@ -19,6 +19,7 @@ impl Resource {
                 (KeyIn::Body | KeyIn::Form, key) => set_field(&mut body, &spec.name, !self.form, key),
                 (KeyIn::Header, Some(key)) => request.headers.push((spec.name.clone(), key)),
                 (KeyIn::Query, Some(key)) => request.add_query(&spec.name, &key),
+                (KeyIn::Path, Some(key)) => request.url = request.url.replace("{key}", &key),
                 (_, None) => {}
             }
         }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod burst;
+mod cut;
 mod dial;
 mod guard;
 mod pace;
@@ -14,7 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use url::Url;
 
-use crate::model::{CutPoint, Outcome, Request};
+use crate::model::{Outcome, Request};
 pub use answer::MAX_BODY;
 pub use burst::{Release, Released};
 use dial::Dialer;
@@ -120,16 +121,6 @@ impl Transport {
             })?;
             let (head, body) = http::Response::from(response).into_parts();
             answer::collect(head, http_body_util::BodyDataStream::new(body)).await.map_err(unknown)
-        })
-        .await
-    }
-
-    /// Sends part or all of a request on a connection of its own, and after `linger` closes that, unread.
-    pub async fn cut(&self, request: &Request, at: CutPoint, linger: Duration) -> Sent {
-        self.timed(async {
-            let link = self.dialer.open(&request.url).await.map_err(not_sent)?;
-            wire::cut(link, request, at, linger, &self.traffic).await.map_err(unknown)?;
-            Ok(Outcome::Cut { at })
         })
         .await
     }

@@ -3,7 +3,6 @@
 use std::fmt::Write;
 use std::sync::Arc;
 use std::task::{Context, Waker};
-use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
@@ -15,8 +14,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use super::answer::{MAX_BODY, collect, to_http};
 use super::dial::{Link, Socket};
-use super::traffic::Traffic;
-use crate::model::{CutPoint, Outcome, Request};
+use crate::model::{Outcome, Request};
 
 /// Resolves to the answer. Polling it also drives the connection.
 pub type Pending = BoxFuture<'static, anyhow::Result<Outcome>>;
@@ -181,36 +179,4 @@ impl Held {
             connection.flush();
         }
     }
-}
-
-pub async fn cut(
-    link: Link,
-    request: &Request,
-    at: CutPoint,
-    linger: Duration,
-    traffic: &Traffic,
-) -> anyhow::Result<()> {
-    #[cfg(target_os = "linux")]
-    let handle = std::os::fd::AsFd::as_fd(link.socket.tcp()).try_clone_to_owned()?;
-    let keep = request.body.len().div_ceil(2).max(1);
-    let (mut held, mut pending) = if link.http2 {
-        Http2::handshake(link).await?.hold(request, keep)?
-    } else {
-        hold_http1(link, request, keep, None).await?
-    };
-    // Takes in the server's greeting: closing a socket with unread bytes resets it, and can lose what we sent.
-    let _ = tokio::time::timeout(super::burst::HOLD, &mut pending).await;
-    if at == CutPoint::AfterLastByte {
-        traffic.lull().await;
-        // The last bytes then leave in the packet that closes, so that not even a quick server answers in between.
-        #[cfg(target_os = "linux")]
-        rustix::net::sockopt::set_tcp_cork(&handle, linger.is_zero())?;
-        held.finish().await?;
-        held.flush();
-    }
-    // Even a sleep of zero lasts until the timer's next tick, by which a quick server has answered.
-    if !linger.is_zero() {
-        tokio::time::sleep(linger).await;
-    }
-    Ok(())
 }

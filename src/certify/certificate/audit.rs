@@ -57,11 +57,11 @@ fn listed<'a>(what: &str, names: impl Iterator<Item = &'a String>) -> Option<Str
 impl Audit {
     fn judge_again(&mut self, statement: &Statement) {
         let Report { run, cases, .. } = &statement.report;
-        let judged = cases.iter().map(|case| {
-            let judgement = match run.client {
-                Some(_) => judge::judge(&case.history),
-                None => crate::rules::judge(&case.terms, &case.history),
-            };
+        let judgements = match run.client {
+            Some(_) => cases.iter().map(|case| judge::judge(&case.history)).collect(),
+            None => crate::judge::judge_report(&statement.report),
+        };
+        let judged = cases.iter().zip(judgements).map(|(case, judgement)| {
             let judgement = if run.strict { judgement.strict() } else { judgement };
             let is_as_claimed = (judgement.verdict, &judgement.upheld)
                 == (case.judgement.verdict, &case.judgement.upheld)

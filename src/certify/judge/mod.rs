@@ -65,10 +65,19 @@ pub fn judge(history: &History) -> Judgement {
     }
     let notes = evidence::notes(&scene);
     if !breaches.is_empty() {
-        return Judgement { verdict: Verdict::Fail, reason: None, breaches, notes, upheld: vec![] };
+        return Judgement {
+            verdict: Verdict::Fail,
+            reason: None,
+            breaches,
+            notes,
+            upheld: vec![],
+            counted: vec![],
+        };
     }
     match evidence::weigh(&scene) {
-        Ok(upheld) => Judgement { verdict: Verdict::Pass, reason: None, breaches, notes, upheld },
+        Ok(upheld) => {
+            Judgement { verdict: Verdict::Pass, reason: None, breaches, notes, upheld, counted: vec![] }
+        }
         Err((verdict, reason)) => Judgement { notes, ..Judgement::because(verdict, reason) },
     }
 }
@@ -106,5 +115,12 @@ fn finding(
     let mut exchanges = shown_by.to_vec();
     exchanges.sort_unstable();
     let likely = Some(advice.to_owned()).filter(|advice| !advice.is_empty());
-    Finding { clause: clause.to_owned(), expected: expected.into(), actual, likely, exchanges }
+    Finding {
+        kind: Default::default(),
+        clause: clause.to_owned(),
+        expected: expected.into(),
+        actual,
+        likely,
+        exchanges,
+    }
 }

@@ -30,7 +30,7 @@ pub fn view(report: &Report, place: usize, is_open: bool, with_evidence: bool) -
         about => case.about,
         time => millis(case.duration_ms),
         reason => judgement.reason,
-        baseline => case.baseline.as_ref().map(evidence::baseline_entry),
+        baseline => case.baseline.as_ref().map(crate::report::baseline::baseline_entry),
         runs => evidence::runs(case),
         rerun => case.rerun,
         breaches => Value::from_iter(judgement.breaches.iter().take(shown).map(finding)),
@@ -66,7 +66,7 @@ fn evidence_of(case: &CaseReport, report: &Report) -> Value {
     });
     context! {
         differences => Vec::from_iter(requests.into_iter().chain(answers)),
-        counts => Vec::from_iter(history.witness.iter().flat_map(evidence::counts)),
+        counts => case.judgement.counted,
         timelines => timelines(history, named),
         exchanges => Value::from_iter(exchanges),
         script => curl::script(case, &report.run),

@@ -10,9 +10,14 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-use crate::model::{Finding, History, Judgement, Terms, Topic, Verdict};
+use crate::model::{Finding, History, Judgement, Kind, Report, Terms, Topic, Verdict};
 pub use effects::{Balance, balance};
 pub use state::is_whole_second;
+
+/// Judges each case of a server's run afresh, in the report's order and without `--strict`.
+pub fn judge_report(report: &Report) -> Vec<Judgement> {
+    report.cases.iter().map(|case| judge(&case.terms, &case.history)).collect()
+}
 
 pub fn judge(terms: &Terms, history: &History) -> Judgement {
     let mut case = Case { terms, history, breaches: vec![], notes: vec![], doubts: vec![], unshown: vec![] };
@@ -87,6 +92,7 @@ impl Case<'_> {
             .flatten()
             .find_map(|topic| self.terms.clauses.get(&topic));
         let finding = Finding {
+            kind: Kind::Unstated,
             clause: clause.map_or("open", String::as_str).to_owned(),
             expected: difference.expected,
             actual: difference.actual,
@@ -140,6 +146,6 @@ impl Case<'_> {
             .iter()
             .filter(|topic| verdict == Verdict::Pass && !self.unshown.contains(topic));
         let upheld = shown.filter_map(|topic| self.terms.clauses.get(topic)).cloned().collect();
-        Judgement { verdict, reason, breaches: self.breaches, notes: self.notes, upheld }
+        Judgement { verdict, reason, breaches: self.breaches, notes: self.notes, upheld, counted: vec![] }
     }
 }
