@@ -1,9 +1,9 @@
 //! Checks a client: runs it once a scenario behind a proxy that disturbs its traffic, and judges what it sent.
 //! Also signs and verifies the results of any run.
 
+mod books;
 pub mod certificate;
 mod judge;
-mod ledger;
 mod play;
 mod program;
 mod proxy;
@@ -18,10 +18,11 @@ use futures::{StreamExt, TryStreamExt};
 use rust_decimal::Decimal;
 
 use crate::client::{Client, Target};
+use crate::ledger::Cap;
 use crate::model::{CaseReport, Disturbance, Ending, FORMAT, History, Report, Run, Terms, Verdict};
 use crate::runner::{Event, Selection, oversee};
 use crate::suite::Suite;
-use ledger::Ledger;
+use books::Books;
 pub use play::{Answer, Driver, Tester, start_sandbox};
 use routes::Routes;
 use scenario::Scenario;
@@ -62,7 +63,7 @@ struct Upstream {
     client: Client,
     target: Target,
     routes: Routes,
-    ledger: Ledger,
+    books: Books,
 }
 
 /// The scenarios and the means to play them. Making one sends nothing.
@@ -85,8 +86,11 @@ impl Certifier {
             ),
         };
         let client = Client::new(suite, &target, options.max_requests.unwrap_or(requests))?;
-        let ledger = Ledger::new(options.max_spend.unwrap_or(money));
-        Ok(Self { upstream: Arc::new(Upstream { client, target, routes, ledger }), scenarios, options })
+        let books = Books::new(Cap {
+            amount: options.max_spend.unwrap_or(money),
+            is_given: options.max_spend.is_some(),
+        });
+        Ok(Self { upstream: Arc::new(Upstream { client, target, routes, books }), scenarios, options })
     }
 
     /// The number of scenarios, and about how many requests they take.
@@ -100,29 +104,30 @@ impl Certifier {
         interrupt: impl Future<Output = ()>,
         watch: impl Fn(Event),
     ) -> anyhow::Result<Report> {
-        let (Upstream { client, ledger, .. }, options) = (&*self.upstream, &self.options);
+        let (Upstream { client, books: Books { ledger, .. }, .. }, options) =
+            (&*self.upstream, &self.options);
         let work = async {
             let cases = self.play_all(&watch).await?;
-            let halted = client.halt_reason().cloned().or(ledger.spending.overspent());
             if options.cleanup && !options.embedded {
-                ledger.clean_up(client).await;
+                client.clean_up(ledger).await;
             }
-            anyhow::Ok((cases, halted))
+            anyhow::Ok(cases)
         };
         let (done, run) = oversee(client, work, interrupt, &watch).await;
-        let ((cases, halted), suite) = (done?, &client.suite);
+        let (cases, suite) = (done?, &client.suite);
         let run = Run {
             targets: if options.embedded { vec![Run::EMBEDDED.to_owned()] } else { run.targets },
             client: Some(client.secrets.masked(options.driver.describe())),
-            spent: ledger.spending.spent(),
+            spent: ledger.spent(),
+            unpriced: ledger.unpriced(),
             filters: options.selection.as_typed(),
             strict: options.strict,
             no_skips: options.no_skips,
-            halted,
+            halted: client.halt_reason().cloned().or(ledger.refusal()),
             ..run
         };
         let clauses = judge::clauses(scenario::section(suite)?);
-        Ok(Report { format: FORMAT, run, clauses, cases, counts: vec![], created: ledger.created(client) })
+        Ok(Report { format: FORMAT, run, clauses, cases, counts: vec![], created: client.created(ledger) })
     }
 
     /// The calm scenario goes first and alone. It is the control: a client that cannot finish it would only
@@ -161,14 +166,13 @@ impl Certifier {
         excuse: Option<&str>,
         watch: &impl Fn(Event),
     ) -> anyhow::Result<CaseReport> {
-        let (Upstream { client, ledger, .. }, began) = (&*self.upstream, Instant::now());
-        let history =
-            match client.halt_reason().cloned().or(ledger.spending.overspent()).or(excuse.map(Into::into)) {
-                None => self.play(scenario).await?,
-                stopped => {
-                    History { stopped, conduct: Some(scenario.conduct.clone().into()), ..History::default() }
-                }
-            };
+        let (Upstream { client, books: Books { ledger, .. }, .. }, began) = (&*self.upstream, Instant::now());
+        let history = match client.halt_reason().cloned().or(ledger.refusal()).or(excuse.map(Into::into)) {
+            None => self.play(scenario).await?,
+            stopped => {
+                History { stopped, conduct: Some(scenario.conduct.clone().into()), ..History::default() }
+            }
+        };
         let judgement = judge::judge(&history);
         let judgement = if self.options.strict { judgement.strict() } else { judgement };
         let rerun =

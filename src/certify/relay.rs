@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use rust_decimal::Decimal;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::Upstream;
+use super::books::Payment;
 use super::routes::Meaning;
 use super::scenario::Scenario;
 use crate::client::Stop;
@@ -159,29 +159,22 @@ impl Relay {
 
     /// Sends the request within the caps, and keeps the books on what it may have paid.
     async fn forward(&self, request: &mut Request, meaning: &Meaning<'_>, reply: &mut Reply) -> Outcome {
-        let Upstream { client, ledger, .. } = &*self.upstream;
-        let payment = match (&meaning.act, meaning.resource) {
-            (Act::Create(made), Some(resource)) if made.role == Role::Payment => {
-                Some((resource, &made.inputs))
-            }
-            _ => None,
-        };
-        let price = payment.and_then(|(resource, inputs)| ledger.price(&client.suite, resource, inputs));
-        let charged = price.unwrap_or_default();
-        let sent = match payment.map_or(Ok(()), |_| ledger.spending.spend(charged)) {
-            Ok(()) => self.send(request, reply).await,
-            Err(why) => return self.give_up(why),
-        };
-        let outcome = sent.unwrap_or_else(|(Stop::Trouble(why) | Stop::Skip(why))| self.give_up(why));
-        if let Some((resource, _)) = payment {
-            let paid = match &outcome {
-                Outcome::Answered(answer) if resource.status.is_created(answer.status) => {
-                    price.or_else(|| resource.facts(&serde_json::from_str(&answer.body).ok()?).worth.net)
-                }
-                Outcome::Answered(Answer { status: ..500, .. }) | Outcome::NotSent { .. } => None,
-                _ => price,
+        let Upstream { client, books, .. } = &*self.upstream;
+        let mut payment = None;
+        if let (Act::Create(made), Some(resource)) = (&meaning.act, meaning.resource)
+            && made.role == Role::Payment
+        {
+            let price = books.price(&client.suite, resource, &made.inputs);
+            let reservation = match books.ledger.reserve(&[price]).await {
+                Ok(mut reserved) => reserved.remove(0),
+                Err(why) => return self.give_up(why),
             };
-            ledger.spending.correct(paid.unwrap_or(Decimal::ZERO) - charged);
+            payment = Some(Payment { resource, key: made.key.as_deref(), price, reservation });
+        }
+        let sent = self.send(request, reply).await;
+        let outcome = sent.unwrap_or_else(|(Stop::Trouble(why) | Stop::Skip(why))| self.give_up(why));
+        if let Some(payment) = payment {
+            books.settle(payment, &outcome);
         }
         outcome
     }
@@ -205,7 +198,11 @@ impl Relay {
             else {
                 return Ok(Outcome::Unknown { why: "the run ended first".to_owned() });
             };
-            client.observe(&outcome)?;
+            // The outcome is returned even so, since the server may have paid.
+            if let Err(Stop::Trouble(why) | Stop::Skip(why)) = client.observe(&outcome) {
+                self.stop(why);
+                return Ok(outcome);
+            }
             tries += 1;
             let is_shut_out = match &outcome {
                 Outcome::Answered(answer) if answer.status == 429 && tries < THROTTLED_TRIES => continue,
@@ -242,7 +239,7 @@ impl Relay {
                 true => Record { id, fields: body, answer: json },
                 false => Record { id, ..Record::default() },
             };
-            self.upstream.ledger.add(resource, record);
+            self.upstream.books.add(&self.upstream.client, resource, record);
         }
         (Seen { id, ..Seen::default() }, deed)
     }
