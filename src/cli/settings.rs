@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::values::{parse_duration, parse_rate, resolve};
+use crate::model::Profile;
 use crate::suite::document::{Document, Mistake, deserialize, suggestion};
 use crate::suite::{BUILT_IN, OneOrMany};
 
@@ -33,6 +34,16 @@ pub struct Settings {
     pub timeout: Option<Duration>,
     #[serde(deserialize_with = "duration")]
     pub settle: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    pub watch: Option<Duration>,
+    pub profile: Option<Profile>,
+    pub skip: OneOrMany<String>,
+    pub no_skips: bool,
+    pub baseline: Option<PathBuf>,
+    pub count: Option<String>,
+    pub signer: Option<String>,
+    /// Read by the commands that can start a backend.
+    pub backend: Option<Value>,
     pub headers: IndexMap<String, Value>,
     pub vars: IndexMap<String, Value>,
     default_target: Option<String>,
@@ -86,9 +97,13 @@ impl Settings {
         }
         let mut settings: Self = deserialize(&json).map_err(|mistake| document.blame(&mistake))?;
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        for file in
-            [&mut settings.ca_cert, &mut settings.client_cert, &mut settings.client_key].into_iter().flatten()
-        {
+        let files = [
+            &mut settings.ca_cert,
+            &mut settings.client_cert,
+            &mut settings.client_key,
+            &mut settings.baseline,
+        ];
+        for file in files.into_iter().flatten() {
             *file = folder.join(&file);
         }
         if let Some(suite) =

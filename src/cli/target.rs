@@ -95,7 +95,8 @@ impl TargetArgs {
 }
 
 impl Setup<'_> {
-    fn env(&self, name: &str) -> Option<String> {
+    /// `RETRYSAFE_<NAME>`, unless it is blank or the embedded sandbox is the server.
+    pub fn env(&self, name: &str) -> Option<String> {
         let value = std::env::var(env_name(name)).ok().filter(|_| self.sandbox.is_none())?;
         Some(value.trim().to_owned()).filter(|value| !value.is_empty())
     }

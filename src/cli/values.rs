@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use rust_decimal::Decimal;
 
 use crate::model::Shard;
 use crate::suite::document::read_text;
@@ -30,6 +31,13 @@ pub fn parse_rate(text: &str) -> anyhow::Result<NonZeroU32> {
     };
     let rate = per_minute.and_then(|factor| count.trim().parse::<u32>().ok()?.checked_mul(factor));
     rate.and_then(NonZeroU32::new).context("give a rate above zero, such as 120/min or 5/s")
+}
+
+/// An amount of money, which may be zero.
+#[allow(dead_code)]
+pub fn parse_amount(text: &str) -> anyhow::Result<Decimal> {
+    let amount = text.trim().parse::<Decimal>().ok().filter(|amount| *amount >= Decimal::ZERO);
+    amount.context("give an amount that is not negative, such as 25.50")
 }
 
 pub fn parse_shard(text: &str) -> anyhow::Result<Shard> {
@@ -74,6 +82,12 @@ mod tests {
     fn rates_come_to_requests_a_minute() {
         assert_eq!(["120/min", "2/s", "120"].map(|text| parse_rate(text).unwrap().get()), [120; 3]);
         assert!(["0/min", "5/day", "many"].iter().all(|text| parse_rate(text).is_err()));
+    }
+
+    #[test]
+    fn amounts_are_not_negative() {
+        assert_eq!([" 25.50", "0"].map(|text| parse_amount(text).unwrap().to_string()), ["25.50", "0"]);
+        assert!(["-1", "-0.01", "1,5", ""].iter().all(|text| parse_amount(text).is_err()));
     }
 
     #[test]

@@ -71,8 +71,8 @@ fn mentions(json: &Value, var: &str) -> bool {
 fn fill_settings(merged: &mut Value, scope: &Scope, pretending: bool) -> Result<(), Mistake> {
     let resources = merged.get_mut("resources").and_then(Value::as_object_mut);
     for (name, resource) in resources.into_iter().flatten() {
-        for (pointer, key) in [("/id", "id"), ("/key/name", "key.name"), ("/body", "body")] {
-            let Some(slot) = resource.pointer_mut(pointer) else { continue };
+        for key in ["id", "key.name", "method", "status.already_made", "body"] {
+            let Some(slot) = resource.pointer_mut(&format!("/{}", key.replace('.', "/"))) else { continue };
             let Some(text) = slot.as_str().map(str::to_owned) else { continue };
             let fill = |text: String| Template::try_from(text)?.text(scope);
             let filled = if key == "body" {
@@ -80,6 +80,10 @@ fn fill_settings(merged: &mut Value, scope: &Scope, pretending: bool) -> Result<
                 let json = if text.trim_start().starts_with("{{") { fill(text) } else { Ok(text) };
                 json.and_then(|json| parse_body(&json))
                     .or_else(|error| if pretending { Ok(Value::Null) } else { Err(error) })
+            } else if key == "status.already_made" {
+                fill(text).and_then(|list| parse_statuses(&list))
+            } else if key == "method" {
+                fill(text).map(|method| method.to_ascii_uppercase().into())
             } else {
                 fill(text).map(Value::from)
             };
@@ -87,6 +91,13 @@ fn fill_settings(merged: &mut Value, scope: &Scope, pretending: bool) -> Result<
         }
     }
     Ok(())
+}
+
+fn parse_statuses(list: &str) -> anyhow::Result<Value> {
+    let words = list.split(',').map(str::trim).filter(|word| !word.is_empty());
+    let status = |word: &str| word.parse::<u16>().ok().filter(|status| (100..600).contains(status));
+    let statuses: Option<Value> = words.map(status).collect();
+    statuses.with_context(|| format!("`{list}` is not a list of statuses, such as 409,422"))
 }
 
 fn parse_body(json: &str) -> anyhow::Result<Value> {

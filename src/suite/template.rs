@@ -15,8 +15,15 @@ use crate::model::URL_RESERVED;
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.add_filter("with_id", with_id);
     environment
 });
+
+/// Puts a record's id in place of `{id}` in a path that the user gave.
+fn with_id(path: &str, id: &minijinja::Value) -> minijinja::Value {
+    let id = utf8_percent_encode(&id.to_string(), URL_RESERVED).to_string();
+    minijinja::Value::from_safe_string(path.replace("{id}", &id))
+}
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -203,6 +210,12 @@ mod tests {
     fn a_value_stays_one_part_of_a_url() {
         let template = Template::try_from("people/{{ name }}".to_owned()).unwrap();
         assert_eq!(template.path(&scope()).unwrap(), "/people/a%2Fb%20%22c%22%3F");
+    }
+
+    #[test]
+    fn an_id_stays_one_part_of_a_given_path() {
+        let template = Template::try_from("{{ '/a/{id}/b?c=d' | with_id(name) }}".to_owned()).unwrap();
+        assert_eq!(template.path(&scope()).unwrap(), "/a/a%2Fb%20%22c%22%3F/b?c=d");
     }
 
     #[test]
