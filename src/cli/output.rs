@@ -1,18 +1,25 @@
 //! The flags that say where results go, and the steps from a finished run to its exit code.
 
+use std::ffi::OsString;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::Failure;
-use crate::model::{Exit, Report};
-use crate::report::{Baseline, Console, Folder, Overview, Progress, Verbosity, append_summary, shorten};
+use crate::model::{Exit, Report, Run};
+use crate::report::{
+    Baseline, CERTIFICATE, CERTIFICATE_PAGE, Console, Extras, Folder, Overview, Progress, Verbosity,
+    append_summary, original_beside, shorten, stored,
+};
+
+const DEFAULT_FOLDER: &str = "reports";
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct OutputArgs {
     /// The folder for the reports, made if absent
-    #[arg(help_heading = "Output", long, value_name = "DIR", default_value = "reports")]
+    #[arg(help_heading = "Output", long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
     pub out: PathBuf,
     /// Accept the known failures that this TOML file names
     #[arg(help_heading = "Output", long, value_name = "FILE")]
@@ -26,7 +33,7 @@ pub struct OutputArgs {
     /// Print only what went wrong, and the verdict
     #[arg(help_heading = "Output", short, long, conflicts_with = "verbose")]
     pub quiet: bool,
-    /// Print every case with all its exchanges
+    /// Print every case with all its requests
     #[arg(help_heading = "Output", short, long)]
     pub verbose: bool,
     /// When to use colour; `auto` means on a terminal, unless NO_COLOR is set
@@ -39,18 +46,54 @@ pub struct Output {
     verbosity: Verbosity,
     baseline: Option<Baseline>,
     baseline_to_write: Option<(PathBuf, Baseline)>,
+    /// The tag of the run that is being rechecked.
+    rechecked_tag: Option<String>,
 }
 
 impl OutputArgs {
-    /// To be called before anything is sent, so that a run is not spent on results that cannot be kept.
+    /// To be called first of all, so that no error leaves an earlier result in the folder and no run is spent on
+    /// results that cannot be kept.
     pub fn open(&self) -> Result<Output, Failure> {
-        let folder = self.folder()?;
-        folder.clear(false).map_err(Failure::tool)?;
+        self.open_signed(false)
+    }
+
+    /// As `open`, for a command that also writes a certificate if `is_signed`.
+    pub fn open_signed(&self, is_signed: bool) -> Result<Output, Failure> {
+        let folder = self.claim_folder(is_signed)?;
+        folder.clear().map_err(Failure::tool)?;
         self.open_in(folder)
     }
 
-    pub(super) fn folder(&self) -> Result<Folder, Failure> {
-        Folder::open(&self.out, self.har).map_err(Failure::tool)
+    /// As `open_signed`, and reads the run that is to be rechecked. If that is the folder's own `report.json`, it is
+    /// kept as `report.original.json`, and the same path leads to it the next time.
+    #[allow(dead_code)]
+    pub fn open_to_recheck(&self, path: &Path, is_signed: bool) -> Result<(Output, Report), Failure> {
+        let folder = self.claim_folder(is_signed)?;
+        let is_in_place = folder.holds(path);
+        if is_in_place {
+            folder.ensure_room_for_original().map_err(Failure::usage)?;
+        }
+        folder.clear_rendered().map_err(Failure::tool)?;
+        let named = stored::read(path).map_err(Failure::usage)?;
+        let kept =
+            stored::read(&original_beside(path)).ok().filter(|kept| is_recheck_of(&named.run, &kept.run));
+        let cleared = match (is_in_place, &kept) {
+            (true, None) => folder.keep_original(),
+            (true, Some(_)) => folder.clear_certificate(),
+            (false, _) => folder.clear(),
+        };
+        cleared.map_err(Failure::tool)?;
+        let original = kept.unwrap_or(named);
+        let output = Output { rechecked_tag: Some(original.run.tag.clone()), ..self.open_in(folder)? };
+        Ok((output, original))
+    }
+
+    /// Locks the folder and checks that nobody else's file is in the way. It removes nothing.
+    pub(super) fn claim_folder(&self, is_signed: bool) -> Result<Folder, Failure> {
+        let extras = Extras { har: self.har, certificate: is_signed };
+        let folder = Folder::open(&self.out, extras).map_err(Failure::tool)?;
+        folder.lock().and_then(|()| folder.ensure_room()).map_err(Failure::usage)?;
+        Ok(folder)
     }
 
     /// Reads the baselines, and leaves the folder's files alone.
@@ -70,13 +113,70 @@ impl OutputArgs {
             (_, true) => Verbosity::Verbose,
             _ => Verbosity::Normal,
         };
-        Ok(Output { folder, verbosity, baseline, baseline_to_write: baseline_to_write.transpose()? })
+        let baseline_to_write = baseline_to_write.transpose()?;
+        Ok(Output { folder, verbosity, baseline, baseline_to_write, rechecked_tag: None })
     }
+}
+
+/// A recheck makes no names of its own, so its report has the tag of the run that it repeats.
+fn is_recheck_of(run: &Run, original: &Run) -> bool {
+    !original.tag.is_empty() && run.tag == original.tag && run.started > original.started
+}
+
+/// Removes the earlier result from the folder of a command line that could not be parsed, lest CI publish it.
+pub fn clear_after_bad_flags(arguments: &[OsString]) {
+    let Some((command, flags)) = arguments.split_first() else { return };
+    let reads_stored_runs = match command.to_str() {
+        Some("run" | "demo" | "certify") => false,
+        Some("report" | "recheck") => true,
+        _ => return,
+    };
+    let Some(path) = named_folder(flags).filter(|path| path.is_dir()) else { return };
+    let Ok(folder) = Folder::open(&path, Extras::default()) else { return };
+    if folder.lock().is_ok() {
+        // The bad flag is the error to report.
+        let _ = if reads_stored_runs { folder.clear_rendered() } else { folder.clear() };
+    }
+}
+
+/// The value of `--out`. The parser cannot give it, since it stops at the first mistake.
+fn named_folder(flags: &[OsString]) -> Option<PathBuf> {
+    let mut flags = flags.iter().take_while(|flag| *flag != "--");
+    while let Some(flag) = flags.next() {
+        if flag == "--out" {
+            return flags.next().map(PathBuf::from);
+        }
+        if let Some(path) = flag.to_string_lossy().strip_prefix("--out=") {
+            return Some(path.into());
+        }
+    }
+    Some(DEFAULT_FOLDER.into())
 }
 
 impl Output {
     pub fn folder(&self) -> &Path {
-        &self.folder.path
+        self.folder.path()
+    }
+
+    /// Reads the settings file's baseline, unless `--baseline` named one.
+    #[allow(dead_code)]
+    pub fn default_baseline(&mut self, path: Option<&Path>) -> Result<(), Failure> {
+        if self.baseline.is_none() {
+            self.baseline = path.map(Baseline::read).transpose().map_err(Failure::usage)?;
+        }
+        Ok(())
+    }
+
+    /// Writes `certificate.json` and `certificate.html`, and returns the path of the first.
+    #[allow(dead_code)]
+    pub fn write_certificate(
+        &self,
+        envelope: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+        page: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<PathBuf, Failure> {
+        let path = self.folder.write(CERTIFICATE, envelope).map_err(Failure::tool)?;
+        self.folder.write(CERTIFICATE_PAGE, page).map_err(Failure::tool)?;
+        Ok(path)
     }
 
     pub fn progress(&self, cases: usize, planned_requests: u64, per_minute: Option<u32>) -> Progress {
@@ -96,6 +196,9 @@ impl Output {
         remarks: Vec<String>,
     ) -> Result<Exit, Failure> {
         shorten(report);
+        if let Some(tag) = &self.rechecked_tag {
+            report.run.tag = tag.clone();
+        }
         if let Some(baseline) = &self.baseline {
             baseline.apply(report, TimeZone::UTC.to_datetime(Timestamp::now()).date());
         }
@@ -105,7 +208,7 @@ impl Output {
         overview
             .remarks
             .extend(strays.map(|name| format!("The baseline names {name}, which is not a case here.")));
-        let written = self.folder.write(&overview).and_then(|()| {
+        let written = self.folder.write_reports(&overview).and_then(|()| {
             self.baseline_to_write.iter().try_for_each(|(path, so_far)| so_far.write_updated(report, path))
         });
         if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {

@@ -35,14 +35,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    // Everything is read before anything is removed, so that a slip of the hand loses nothing.
+    let folder = args.output.claim_folder(false)?;
+    // The folder's stored run stays until every input has been read, so that a slip of the hand loses nothing.
+    folder.clear_rendered().map_err(Failure::tool)?;
     let reports = args.files.iter().map(|file| Ok((file.display().to_string(), stored::read(file)?)));
     let (mut report, mut remarks) =
         reports.collect::<anyhow::Result<_>>().and_then(merge).map_err(Failure::usage)?;
     let mut earlier = args.compare.as_deref().map(stored::read).transpose().map_err(Failure::usage)?;
     if !args.only.is_empty() {
         for report in [&mut report].into_iter().chain(&mut earlier) {
-            report.cases.retain(|case| args.only.iter().any(|filter| case.name.contains(filter)));
+            let is_kept = |name: &str| args.only.iter().any(|filter| name.contains(filter));
+            report.cases.retain(|case| is_kept(&case.name));
+            report.run.planned.retain(|name| is_kept(name));
             report.run.filters.extend(args.only.iter().cloned());
         }
         if report.cases.is_empty() {
@@ -50,13 +54,15 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         }
     }
 
-    let output = args.output.open_in(args.output.folder()?)?;
+    let output = args.output.open_in(folder)?;
     let folder = &output.folder;
     let is_in_place = args.only.is_empty() && args.files.iter().all(|file| folder.holds(file));
     if !is_in_place && args.files.iter().chain(&args.compare).any(|file| folder.holds(file)) {
         let aside = folder.set_aside().map_err(Failure::tool)?;
         remarks.push(format!("The report.json that was read from this folder is now {}.", aside.display()));
     }
-    folder.clear(is_in_place).map_err(Failure::tool)?;
+    if !is_in_place {
+        folder.clear().map_err(Failure::tool)?;
+    }
     output.finish_with(&mut report, earlier.as_ref(), remarks)
 }

@@ -80,7 +80,7 @@ impl Console<'_> {
         for case in cases {
             sheet.gap();
             lay_out(sheet, case, &report.clauses, verbose);
-            sheet.command("curl", &self.folder.reproduction(report, case).unwrap_or_default());
+            sheet.command("curl", &self.folder.reproduction(case).unwrap_or_default());
         }
     }
 
