@@ -79,8 +79,14 @@ impl Conformance {
         }
     }
 
+    /// `retrysafe test`, which exits as `run` does.
+    pub(super) fn test(&self, arguments: &Arguments) -> Result<Exit, Failure> {
+        let exit = self.run(arguments)?.map(|(_, exit)| exit);
+        exit.ok_or_else(|| Failure::usage(anyhow::anyhow!("no case matches; --list shows them")))
+    }
+
     /// Returns nothing if the arguments select no case.
-    pub(super) fn run(&self, arguments: &Arguments) -> Result<Option<(Conclusion, Exit)>, Failure> {
+    fn run(&self, arguments: &Arguments) -> Result<Option<(Conclusion, Exit)>, Failure> {
         let sandbox;
         let mut setup = self.target.setup().map_err(Failure::usage)?;
         let is_demo = setup.base_urls().is_empty();

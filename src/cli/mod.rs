@@ -103,15 +103,19 @@ fn command() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    let parsed = command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    let cli = parsed.unwrap_or_else(|error| {
+        // --help and --version come this way too, and are no mistakes.
+        if error.use_stderr() {
+            output::clear_after_bad_flags(&Vec::from_iter(std::env::args_os().skip(1)));
+        }
+        error.exit()
+    });
     let run = std::panic::AssertUnwindSafe(|| match cli.command {
         Command::Demo(args) => run::demo(&args),
         Command::Run(args) => run::run(&args),
         Command::List(args) => list::list(&args),
-        Command::Test { libtest, conformance } => conformance.run(&libtest).and_then(|ran| {
-            ran.map(|(_, exit)| exit)
-                .ok_or_else(|| Failure::usage(anyhow!("no case matches; --list shows them")))
-        }),
+        Command::Test { libtest, conformance } => conformance.test(&libtest),
         Command::Doctor(args) => doctor::doctor(&args),
         Command::Sandbox(args) => sandbox::sandbox(&args),
         Command::Report(args) => report::run(args),
