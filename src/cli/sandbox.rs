@@ -24,6 +24,9 @@ pub struct BehaviourArgs {
     /// Add this to every answer
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub latency: Option<Duration>,
+    /// How late the late variations are; late faults come a quarter later still [default: 1200ms]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub lag: Option<Duration>,
     /// How long a quote is valid [default: 2m]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub quote_lifetime: Option<Duration>,
@@ -60,6 +63,7 @@ impl BehaviourArgs {
             faults: self.fault.clone(),
             variations: self.variation.clone(),
             latency: self.latency.unwrap_or(by_default.latency),
+            lag: self.lag.unwrap_or(by_default.lag),
             quote_lifetime: self.quote_lifetime.unwrap_or(by_default.quote_lifetime),
             ..by_default
         }
@@ -69,6 +73,7 @@ impl BehaviourArgs {
         let time = |duration: Option<Duration>| duration.map(|duration| format!("{duration:?}"));
         (rerun.flag("fault", &self.fault).flag("variation", &self.variation))
             .flag("latency", time(self.latency))
+            .flag("lag", time(self.lag))
             .flag("quote-lifetime", time(self.quote_lifetime))
     }
 }

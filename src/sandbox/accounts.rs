@@ -56,7 +56,7 @@ fn validate_funding(api: &Api, request: &Value) -> Reply<()> {
 
 fn validate_recipient(request: &Value) -> Reply<()> {
     let mut form = Form::new(request);
-    form.one_of("asset", &quotes::CORRIDORS.map(|corridor| corridor.currency));
+    form.one_of("asset", &quotes::CORRIDORS.each_ref().map(|corridor| corridor.currency));
     form.one_of("payoutMethod.type", &["BANK_DEPOSIT", "PIX"]);
     let needed: &[&str] = match form.get("payoutMethod.type").as_str() {
         Some("BANK_DEPOSIT") => &["countryCode", "bankCode", "accountNumber"],
@@ -97,6 +97,15 @@ fn view(api: &Api, mut account: Record) -> Value {
     account.body
 }
 
+/// A read may still show the account as it was before a DELETE.
+fn view_on_read(api: &Api, store: &Store, account: Record) -> Reply<Value> {
+    if !api.varies(Variation::SlowDeactivation) || is_active(&account) {
+        return Ok(view(api, account));
+    }
+    let moment = (clock::now() - api.lag()).max(account.created);
+    Ok(view(api, store.record_at(&account.id, moment)?.unwrap_or(account)))
+}
+
 /// Where the path names a participant, the account must be theirs.
 fn owned(call: &Call, account: Record) -> Reply<Record> {
     match call.param("owner") {
@@ -107,7 +116,8 @@ fn owned(call: &Call, account: Record) -> Reply<Record> {
 
 pub async fn read(call: Call, route: Route) -> Reply {
     call.require_agent()?;
-    answer(200, view(&call.api, owned(&call, reads::read(&call, &[route])?)?))
+    let account = owned(&call, reads::read(&call, &[route])?)?;
+    answer(200, view_on_read(&call.api, &call.api.store(), account)?)
 }
 
 pub async fn list(call: Call, route: Route) -> Reply {
@@ -115,7 +125,8 @@ pub async fn list(call: Call, route: Route) -> Reply {
     let (api, store) = (&call.api, call.api.store());
     let owner = call.find(&store, people::ROUTES, call.param("owner"))?;
     let accounts = store.owned_at(&owner.id, route, api.horizon(Variation::TrailingLists))?;
-    let items: Vec<_> = accounts.into_iter().map(|account| view(api, account)).collect();
+    let items: Vec<_> =
+        accounts.into_iter().map(|account| view_on_read(api, &store, account)).collect::<Reply<_>>()?;
     answer(200, listing::wrap(api, json!({ "total": items.len() }), "items", items))
 }
 
@@ -153,11 +164,8 @@ fn spoil_first(call: &Call, store: &Store, account: &mut Record) -> Reply<()> {
             }
             Kind::DeleteErases => store.erase(&account.id)?,
             Kind::DeleteReverts => {
-                let (api, account) = (call.api.clone(), account.clone());
-                tokio::spawn(async move {
-                    clock::pause(REVERT_DELAY).await;
-                    reactivate(&api.store(), &account)
-                });
+                let account = account.clone();
+                call.api.later(REVERT_DELAY, move |_, store| reactivate(store, &account));
             }
             _ => {}
         }

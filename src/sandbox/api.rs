@@ -10,14 +10,12 @@ use rust_decimal::prelude::ToPrimitive;
 use serde_json::{Value, json};
 
 use super::call::Answer;
-use super::clock::{self, MILLISECOND, Micros};
+use super::clock::{MILLISECOND, Micros};
 use super::faults::{Fault, Route};
 use super::kinds::Kind;
 use super::store::Store;
 use super::{Options, Variation};
 
-/// Over half of the default settle time, so that one early look is not enough, and safely under all of it.
-const TRAIL: Micros = 600 * MILLISECOND;
 /// Long enough that a client which does not poll is refused.
 pub const APPROVAL_DELAY: Micros = 400 * MILLISECOND;
 
@@ -28,6 +26,8 @@ pub struct Api {
     /// What faults remember, each under its own labels. A clean sandbox leaves both empty.
     tallies: Mutex<HashMap<(Kind, String), u32>>,
     answers: Mutex<HashMap<(Kind, String), Answer>>,
+    /// For the variations that strike every so many times.
+    counters: Mutex<HashMap<&'static str, u64>>,
 }
 
 impl Api {
@@ -38,6 +38,7 @@ impl Api {
             store: Mutex::new(Store::open()?),
             tallies: Mutex::default(),
             answers: Mutex::default(),
+            counters: Mutex::default(),
         })
     }
 
@@ -58,6 +59,16 @@ impl Api {
         self.options.variations.contains(&variation)
     }
 
+    /// Of variations that exclude each other, the one that applies.
+    pub fn first_of(&self, variations: &[Variation]) -> Option<Variation> {
+        variations.iter().copied().find(|variation| self.varies(*variation))
+    }
+
+    /// The next number of a counter, from 1.
+    pub fn next_number(&self, counter: &'static str) -> u64 {
+        *lock(&self.counters).entry(counter).and_modify(|number| *number += 1).or_insert(1)
+    }
+
     /// Counts one more occurrence and returns its number, from 1.
     pub fn tally(&self, kind: Kind, label: &str) -> u32 {
         *lock(&self.tallies).entry((kind, label.into())).and_modify(|count| *count += 1).or_insert(1)
@@ -73,11 +84,6 @@ impl Api {
 
     pub fn kept(&self, kind: Kind, label: &str) -> Option<Answer> {
         lock(&self.answers).get(&(kind, label.into())).cloned()
-    }
-
-    /// The moment whose state a read shows: the present, unless `trailing` is switched on.
-    pub fn horizon(&self, trailing: Variation) -> Micros {
-        clock::now() - if self.varies(trailing) { TRAIL } else { 0 }
     }
 
     /// The status of a success for which the contract names none.

@@ -19,6 +19,8 @@ use super::store::{Key, Record, Store};
 use super::tenants::{TENANTS, Tenant};
 
 pub const KEY_HEADER: &str = "idempotency-key";
+/// Never sent: the server closes the connection in place of an answer with this status, as nginx does.
+pub const NO_ANSWER: u16 = 444;
 
 /// A status and a JSON body; `null` stands for no body.
 #[derive(Clone)]

@@ -15,13 +15,15 @@ pub enum Route {
     RecipientAccount,
     Quote,
     Wallet,
+    /// The wallet's payments, with their captures and refunds.
+    Action,
 }
 
 impl Route {
     /// In order of declaration: the database stores a route as its index here.
-    pub const ALL: [Route; 8] = {
+    pub const ALL: [Route; 9] = {
         use Route::*;
-        [Sender, Beneficiary, Person, Transaction, FundingAccount, RecipientAccount, Quote, Wallet]
+        [Sender, Beneficiary, Person, Transaction, FundingAccount, RecipientAccount, Quote, Wallet, Action]
     };
 
     pub fn name(self) -> &'static str {
@@ -34,6 +36,7 @@ impl Route {
             Self::RecipientAccount => "recipient-account",
             Self::Quote => "quote",
             Self::Wallet => "wallet",
+            Self::Action => "action",
         }
     }
 }
@@ -61,14 +64,19 @@ impl Fault {
         self.row().about.into()
     }
 
-    /// The clause that it breaks; `wallet` for the header-keyed endpoint, which no clause covers.
+    /// The clause that it breaks; `wallet` or `action` on the header-keyed API, which no clause covers.
     pub fn clause(&self) -> &'static str {
         let [elsewhere, on_transactions] = self.row().clause;
         match self.route {
-            Route::Wallet => "wallet",
+            Route::Wallet | Route::Action => self.route.name(),
             Route::Transaction => on_transactions,
             _ => elsewhere,
         }
+    }
+
+    /// Whether it is a fault of the header-keyed API, and not of the Remittances API.
+    pub fn is_wallet(&self) -> bool {
+        matches!(self.route, Route::Wallet | Route::Action)
     }
 
     fn row(&self) -> &'static Row {

@@ -21,9 +21,10 @@ use rand::seq::SliceRandom;
 use serde_json::Value;
 
 use super::api::{Api, lock, new_id};
-use super::call::{Arrival, Reply, crash, header, refusal};
+use super::call::{Answer, Arrival, NO_ANSWER, Reply, crash, header, refusal};
 use super::clock::{self, Micros};
-use super::{Variation, keyed, routes};
+use super::passing_errors::{Failure, PassingErrors};
+use super::{Variation, keyed, other_callers, routes, wallet};
 
 /// Hundreds of times the largest lawful body.
 const BODY_LIMIT: usize = 1 << 20;
@@ -33,12 +34,16 @@ const MINUTE: Duration = Duration::from_secs(60);
 const THROTTLE_EVERY: u64 = 37;
 const FAIL_BEFORE_EVERY: u64 = 41;
 const FAIL_AFTER_EVERY: u64 = 43;
+const OTHER_CALLERS_EVERY: u64 = 13;
+/// About what a proxy needs to connect to its upstream; a client that leaves sooner is not forwarded.
+const CONNECT_TIME: Duration = Duration::from_millis(5);
 
 pub struct Gateway {
     api: Arc<Api>,
     router: TowerToHyperService<Router>,
     /// When each request of the last minute was let in.
     admitted: Mutex<VecDeque<Instant>>,
+    passing_errors: PassingErrors,
 }
 
 impl Gateway {
@@ -47,16 +52,29 @@ impl Gateway {
             router: TowerToHyperService::new(routes::router(api.clone())),
             api,
             admitted: Mutex::default(),
+            passing_errors: PassingErrors::default(),
         }
     }
 
     pub async fn handle(self: Arc<Self>, request: Request<Incoming>, arrival: Arrival) -> Response {
+        // This stands for a look at the database, so nothing disturbs it and it is no request to the API.
+        if request.uri().path() == wallet::EFFECTS_PATH {
+            let moment = clock::now() - self.api.lag_under(Variation::LatePayouts);
+            let effects = wallet::effects_at(&self.api.store(), moment).map_err(Answer::from);
+            return effects.map(|count| format!("{count}\n")).into_response();
+        }
         let number = self.api.requests.fetch_add(1, Ordering::Relaxed) + 1;
         let (head, body) = request.into_parts();
         let body = match self.receive(&head, body).await {
             Ok(body) => body,
             Err(refusal) => return refusal.into_response(),
         };
+        if self.api.varies(Variation::GatewayDropsHangUps)
+            && !head.method.is_safe()
+            && tokio::time::timeout(CONNECT_TIME, arrival.hung_up.cancelled()).await.is_ok()
+        {
+            return refusal(NO_ANSWER, "").into_response();
+        }
         let close = self.api.varies(Variation::ClosedConnections) && head.version < Version::HTTP_2;
         let each_way = (self.api.options.latency / 2).as_micros() as Micros;
         clock::pause(each_way).await;
@@ -73,7 +91,9 @@ impl Gateway {
         let mut received = Vec::new();
         while let Some(frame) = body.frame().await {
             let Ok(frame) = frame else {
-                keyed::hang_up::note_cut_body(&self.api, &head.headers, &received);
+                if !self.api.varies(Variation::GatewayDropsHangUps) {
+                    keyed::hang_up::note_cut_body(&self.api, &head.headers, &received);
+                }
                 return Err(refusal(400, "The body ended early"));
             };
             received.extend_from_slice(&frame.into_data().unwrap_or_default());
@@ -96,14 +116,26 @@ impl Gateway {
         if due(Variation::GatewayErrorsBefore, FAIL_BEFORE_EVERY) {
             return gateway_error(number);
         }
+        if due(Variation::OtherCallers, OTHER_CALLERS_EVERY)
+            && let Err(error) = other_callers::pay(&self.api)
+        {
+            return Answer::from(error).into_response();
+        }
+        let failure = self.passing_errors.due(&self.api, &head, &arrival);
+        if failure == Some(Failure::BeforeWork) {
+            return crash().into_response();
+        }
         // The wallet promises the stored answer itself, so nothing may be added to it.
-        let stamp = self.api.varies(Variation::ResponseFields) && head.uri.path() != routes::WALLET;
+        let stamp = self.api.varies(Variation::ResponseFields) && !head.uri.path().starts_with("/wallet/");
         let gzip = self.api.varies(Variation::Compression)
             && header(&head.headers, "accept-encoding").is_some_and(|accepted| accepted.contains("gzip"));
         head.extensions.insert(arrival);
         let Ok(response) = self.router.call(Request::from_parts(head, Body::empty())).await;
         if due(Variation::GatewayErrorsAfter, FAIL_AFTER_EVERY) {
             return gateway_error(number);
+        }
+        if failure == Some(Failure::AfterWork) {
+            return crash().into_response();
         }
         if stamp || gzip || self.api.varies(Variation::ShuffledMembers) {
             return self.rewrite(response, stamp, gzip).await.unwrap_or_else(|_| crash().into_response());
@@ -126,10 +158,9 @@ impl Gateway {
     async fn rewrite(&self, response: Response, stamp: bool, gzip: bool) -> anyhow::Result<Response> {
         let (mut head, body) = response.into_parts();
         let body = body.collect().await?.to_bytes();
-        if body.is_empty() {
-            return Ok(Response::from_parts(head, Body::empty()));
-        }
-        let mut json: Value = serde_json::from_slice(&body)?;
+        let Ok(mut json) = serde_json::from_slice::<Value>(&body) else {
+            return Ok(Response::from_parts(head, body.into()));
+        };
         if stamp && json.is_object() {
             json["requestId"] = new_id().into();
             json["servedAt"] = self.api.stamp(clock::now()).into();

@@ -17,6 +17,8 @@ const KEYED: &[Route] = &[Sender, Beneficiary, Person, Transaction];
 const KEYED_OR_WALLET: &[Route] = &[Sender, Beneficiary, Person, Transaction, Wallet];
 const ACCOUNTS: &[Route] = &[FundingAccount, RecipientAccount];
 const QUOTES: &[Route] = &[Quote];
+const WALLET: &[Route] = &[Wallet];
+const ACTIONS: &[Route] = &[Action];
 const STAMPED: &[Route] = &[Sender, Beneficiary, Person, FundingAccount, RecipientAccount];
 const EVERY: &[Route] = &[Sender, Beneficiary, Person, Transaction, FundingAccount, RecipientAccount, Quote];
 
@@ -56,6 +58,7 @@ kinds! {
         ReplayOverwritesQuietly "replay-overwrites-quietly" KEYED, "A replay gets the old values and stores its own";
         ReplayEchoes "replay-echoes" KEYED, "A replay gets its own values back under the old id";
         ReplayTouches "replay-touches" PEOPLE, "A replay moves updatedAt";
+        ReplayResetsLevel "replay-resets-level" &[Sender], "A replay takes the compliance level back to 0";
         ReplayReprices "replay-reprices" MONEY, "A replay with a fresh quote changes the amounts";
         ReplayChecksSpentQuote "replay-checks-spent-quote" MONEY, "A replay gets 422 if its quote is spent";
         ReplayChecksExpiredQuote "replay-checks-expired-quote" MONEY, "A replay gets 422 if its quote has expired";
@@ -75,11 +78,20 @@ kinds! {
         FreshQuotePays "fresh-quote-pays" MONEY, "A replay pays again only if it brings a fresh quote";
         ThirdReplayPays "third-replay-pays" MONEY, "Only the third replay of a key pays again";
         GhostRow "ghost-row" &[Transaction, Wallet], "A replay is answered rightly but lists a second record";
+        PaysSecondsLater "pays-seconds-later" MONEY, "A replay pays again 1.25 times the lag later";
+        GhostRowSecondsLater "ghost-row-seconds-later" &[Transaction, Wallet], "A replay lists a second record 1.25 times the lag later";
+        CancelledReplayPays "cancelled-replay-pays" MONEY, "A replay pays again only if the transaction is cancelled";
+        SecondTenantReplayPays "second-tenant-replay-pays" MONEY, "A replay pays again only in the second tenant";
     }
     ["person.concurrent", "transaction.concurrent"] => {
         Race "race" KEYED_OR_WALLET, "Check, then insert 5 ms later, with no unique constraint";
         NarrowRace "narrow-race" KEYED, "Check, then insert 0.3 ms later, with no unique constraint";
         RaceOnDistinctQuotes "race-on-distinct-quotes" MONEY, "Overlapping creates duplicate if their quotes differ";
+        RaceOnDistinctAmounts "race-on-distinct-amounts" MONEY, "Overlapping creates duplicate if their amounts differ";
+        RaceOnDistinctParties "race-on-distinct-parties" MONEY, "Overlapping creates duplicate if their parties differ";
+        RaceOnDistinctData "race-on-distinct-data" PEOPLE, "Overlapping creates duplicate if their data differ";
+        RaceLoserUnavailable "race-loser-unavailable" KEYED_OR_WALLET, "One record, but the losers of a race get 503";
+        RaceLoserDropped "race-loser-dropped" KEYED_OR_WALLET, "One record, but the losers of a race get a closed connection";
         RaceLoserErrors "race-loser-errors" KEYED_OR_WALLET, "One record, but the losers of a race get 500";
         RaceLoserConflicts "race-loser-conflicts" MONEY, "One record, but the losers of a race get 409";
         RaceLoserRefused "race-loser-refused" KEYED, "One record, but the losers of a race get 422";
@@ -125,10 +137,12 @@ kinds! {
         Cached "cached" QUOTES, "The same terms get the same quote until it is spent or expires";
         Coalesced "coalesced" QUOTES, "Overlapping requests for the same terms get one quote";
         SharesExpiry "shares-expiry" QUOTES, "The same terms get a new id with the earlier quote's expiry";
+        ExpiresBeforeCreated "expires-before-created" QUOTES, "expireAt is before createdAt, though the quote can be used";
         ExpiresPrevious "expires-previous" QUOTES, "A new quote ends the earlier one for the same terms";
     }
     ["read.safe"; 2] => {
         RepeatedReadErrors "repeated-read-errors" EVERY, "The second GET of a record gets 500";
+        SecondReadMissing "second-read-missing" QUOTES, "Every GET of a quote but the first gets 404";
         ReadTouches "read-touches" STAMPED, "A GET moves updatedAt";
         DetailsReadTouches "details-read-touches" PEOPLE, "A GET of the details moves the person's updatedAt";
         LevelReadTouches "level-read-touches" &[Sender], "A GET of the compliance level moves updatedAt";
@@ -145,5 +159,18 @@ kinds! {
         HeaderJoinsKey "header-joins-key" KEYED, "An Idempotency-Key header is part of the key";
         HeaderCachesAnswer "header-caches-answer" EVERY, "A known Idempotency-Key header gets the earlier answer";
         HeaderRefused "header-refused" EVERY, "A write with an Idempotency-Key header gets 400";
+    }
+    ["wallet"; 2] => {
+        RepeatsEffect "repeats-effect" WALLET, "A replay gets its usual answer, and the transfer is made and listed again";
+        ReplayOtherAmount "replay-other-amount" WALLET, "A replay gets the same id with the amount 999";
+        ChangedPayloadPays "changed-payload-pays" WALLET, "Another payload under a known key makes a second transfer";
+        GhostRowDecimal "ghost-row-decimal" WALLET, "A replay lists a second record, and the list writes 12 as 12.0";
+    }
+    ["action"; 2] => {
+        ActionRace "race" ACTIONS, "Check, then act 5 ms later: two refunds of 60 fit a payment of 100";
+        ActsAgain "acts-again" ACTIONS, "A repeated capture or refund acts again, with a key or without";
+        KeySpansPayments "key-spans-payments" ACTIONS, "A known key on another payment gets the first success and does nothing";
+        RefusalTurnsSuccess "refusal-turns-success" ACTIONS, "A refused action, repeated, reports success and does nothing";
+        RefusalActs "refusal-acts" ACTIONS, "A refused action, repeated, is refused again and acts";
     }
 }

@@ -22,7 +22,8 @@ fn cents(transaction: &Record, field: &str) -> i64 {
 
 /// The cents that a transaction takes of its sender's limits.
 fn counted(api: &Api, transaction: &Record) -> i64 {
-    cents(transaction, if api.varies(Variation::TotalsWithFee) { "totalAmount" } else { "conversionAmount" })
+    let counts_fee = api.varies(Variation::TotalsWithFee) || api.varies(Variation::FeeBesideAmount);
+    cents(transaction, "conversionAmount") + if counts_fee { cents(transaction, "fee") } else { 0 }
 }
 
 fn total_at(store: &Store, sender: &str, moment: Micros) -> Result<i64> {
@@ -31,35 +32,62 @@ fn total_at(store: &Store, sender: &str, moment: Micros) -> Result<i64> {
     Ok(store.row(sql, params![sender, moment], |row| row.get(0))?.unwrap_or(0))
 }
 
-fn used(store: &Store, sender: &str, days: i64, until: Micros) -> Result<i64> {
-    // A refund can fall inside a period whose payout does not.
-    Ok((total_at(store, sender, until)? - total_at(store, sender, until - days * DAY)?).max(0))
+/// When the day's total starts again, under that variation.
+fn midnight(api: &Api, store: &Store) -> Result<Option<Micros>> {
+    if !api.varies(Variation::DayRollsOver) {
+        return Ok(None);
+    }
+    let sql = "SELECT at FROM ledger WHERE NOT by_other_caller ORDER BY rowid LIMIT 1";
+    let first_payout: Option<Micros> = store.row(sql, [], |row| row.get(0))?;
+    Ok(first_payout.map(|at| at + api.lag() / 2))
 }
 
-fn post(api: &Api, store: &Store, transaction: &Record, sign: i64) -> Result<()> {
+fn used(api: &Api, store: &Store, sender: &str, days: i64, until: Micros) -> Result<i64> {
+    let since = match midnight(api, store)? {
+        Some(midnight) if days == 1 && midnight <= until => midnight,
+        _ => until - days * DAY,
+    };
+    // A refund can fall inside a period whose payout does not.
+    Ok((total_at(store, sender, until)? - total_at(store, sender, since)?).max(0))
+}
+
+#[derive(PartialEq)]
+enum Entry {
+    Payout,
+    OtherCallersPayout,
+    Refund,
+}
+
+fn post(api: &Api, store: &Store, transaction: &Record, entry: Entry) -> Result<()> {
     let (sender, now) = (transaction.text("senderId"), clock::now());
+    let sign = if entry == Entry::Refund { -1 } else { 1 };
     let total = total_at(store, sender, now)? + sign * counted(api, transaction);
-    let row = params![sender, now, sign * cents(transaction, "conversionAmount"), total];
-    store.execute("INSERT INTO ledger VALUES (?, ?, ?, ?)", row).map(drop)
+    let amount = sign * cents(transaction, "conversionAmount");
+    let row = params![sender, now, amount, total, entry == Entry::OtherCallersPayout];
+    store.execute("INSERT INTO ledger VALUES (?, ?, ?, ?, ?)", row).map(drop)
 }
 
 pub fn pay(api: &Api, store: &Store, transaction: &Record) -> Result<()> {
-    post(api, store, transaction, 1)
+    post(api, store, transaction, Entry::Payout)
+}
+
+pub fn pay_for_other_caller(api: &Api, store: &Store, transaction: &Record) -> Result<()> {
+    post(api, store, transaction, Entry::OtherCallersPayout)
 }
 
 pub fn refund(api: &Api, store: &Store, transaction: &Record) -> Result<()> {
-    post(api, store, transaction, -1)
+    post(api, store, transaction, Entry::Refund)
 }
 
 pub fn payouts(store: &Store) -> Result<Vec<Decimal>> {
-    store.rows("SELECT cents FROM ledger WHERE cents > 0 ORDER BY rowid", [], |row| {
+    store.rows("SELECT cents FROM ledger WHERE cents > 0 AND NOT by_other_caller ORDER BY rowid", [], |row| {
         Ok(Decimal::new(row.get(0)?, 2))
     })
 }
 
 pub fn check_limits(api: &Api, store: &Store, transaction: &Record) -> Reply<()> {
     for (name, days, limit) in LIMITS {
-        if used(store, transaction.text("senderId"), days, clock::now())? + counted(api, transaction)
+        if used(api, store, transaction.text("senderId"), days, clock::now())? + counted(api, transaction)
             > limit * 100
         {
             return Err(refusal(
@@ -75,11 +103,11 @@ pub async fn limits(call: Call) -> Reply {
     call.require_agent()?;
     let (api, store) = (&call.api, call.api.store());
     let sender = call.find(&store, people::ROUTES, call.param("id"))?;
-    let until = api.horizon(Variation::TrailingTotals);
+    let until = api.payment_horizon(Variation::TrailingTotals);
     let usd = |cents| api.money(Decimal::new(cents, 2), "USD");
     let mut body = json!({});
     for (name, days, limit) in LIMITS {
-        let (limit, used) = (limit * 100, used(&store, &sender.id, days, until)?);
+        let (limit, used) = (limit * 100, used(api, &store, &sender.id, days, until)?);
         body[name] =
             json!({ "limit": usd(limit), "used": usd(used), "available": usd((limit - used).max(0)) });
     }

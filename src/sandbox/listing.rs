@@ -1,6 +1,8 @@
 //! The transaction list. A transaction is numbered under every filter that matches it when it is made, so a
 //! page and its total cost the same however long the list is.
 
+use std::ops::Range;
+
 use rusqlite::params;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -11,7 +13,7 @@ use super::clock;
 use super::faults::Route;
 use super::kinds::Kind;
 use super::store::{Record, Store};
-use super::{Variation, ledger, transactions};
+use super::{Variation, ledger, statuses};
 
 const DEFAULT_PAGE: u32 = 10;
 const LARGEST_PAGE: u32 = 100;
@@ -21,10 +23,43 @@ const SMALL_PAGE: u32 = 3;
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Query {
-    page: u32,
-    size: Option<u32>,
     sender_name: String,
     receiver_name: String,
+}
+
+/// One page of a list.
+pub struct Page {
+    number: i64,
+    size: i64,
+}
+
+impl Page {
+    pub fn asked_for(call: &Call) -> Reply<Self> {
+        #[derive(Deserialize)]
+        struct Paging {
+            page: Option<u32>,
+            size: Option<u32>,
+        }
+        let paging = call.query::<Paging>()?;
+        let largest = if call.api.varies(Variation::SmallPages) { SMALL_PAGE } else { LARGEST_PAGE };
+        match paging.size.unwrap_or(DEFAULT_PAGE).min(largest) {
+            0 => Err(refusal(400, "size must be at least 1")),
+            size => Ok(Self { number: paging.page.unwrap_or(0).into(), size: size.into() }),
+        }
+    }
+
+    /// Which of `total` rows are on it, from 0.
+    pub fn indexes(&self, total: i64) -> Range<i64> {
+        let skipped = self.number * self.size;
+        skipped..total.min(skipped + self.size)
+    }
+
+    pub fn wrap(&self, api: &Api, total: i64, items: Vec<Value>) -> Value {
+        let pages = (total + self.size - 1) / self.size;
+        let paging =
+            json!({ "total": total, "size": self.size, "page": self.number, "numberOfPages": pages });
+        wrap(api, paging, "items", items)
+    }
 }
 
 fn filter(tenant: &str, sender_name: &str, receiver_name: &str) -> String {
@@ -64,17 +99,12 @@ pub fn add(store: &Store, transaction: &Record) -> rusqlite::Result<()> {
 
 pub async fn list(call: Call) -> Reply {
     let (api, query) = (&call.api, call.query::<Query>()?);
-    let largest = if api.varies(Variation::SmallPages) { SMALL_PAGE } else { LARGEST_PAGE };
-    let size = i64::from(query.size.unwrap_or(DEFAULT_PAGE).min(largest));
-    if size == 0 {
-        return Err(refusal(400, "size must be at least 1"));
-    }
+    let page = Page::asked_for(&call)?;
     let filter = filter(call.tenant.name, &query.sender_name, &query.receiver_name);
     let store = api.store();
-    let total = length_at(&store, &filter, api.horizon(Variation::TrailingLists))?;
-    let skipped = i64::from(query.page) * size;
+    let total = length_at(&store, &filter, api.payment_horizon(Variation::TrailingLists))?;
     let mut items = Vec::new();
-    for index in skipped..total.min(skipped + size) {
+    for index in page.indexes(total) {
         let position = if api.varies(Variation::OldestFirst) { index + 1 } else { total - index };
         let sql = "SELECT record FROM listing WHERE filter = ? AND position = ?";
         let id: Option<String> = store.row(sql, params![filter, position], |row| row.get(0))?;
@@ -83,10 +113,9 @@ pub async fn list(call: Call) -> Reply {
         if index == 0 && api.has(Route::Transaction, Kind::ListReadPays) {
             ledger::pay(api, &store, &transaction)?;
         }
-        items.push(transactions::view(api, transaction));
+        items.push(statuses::view(api, transaction));
     }
-    let paging = json!({ "total": total, "size": size, "page": query.page, "numberOfPages": (total + size - 1) / size });
-    answer(200, wrap(api, paging, "items", items))
+    answer(200, page.wrap(api, total, items))
 }
 
 /// Any list: inside `wrapper`, or bare under that variation.

@@ -13,13 +13,18 @@ mod form;
 mod gateway;
 mod keyed;
 mod kinds;
+mod lag;
 mod ledger;
 mod listing;
+mod other_callers;
+mod passing_errors;
 mod people;
 mod quotes;
 mod reads;
+mod reference;
 mod routes;
 mod server;
+mod statuses;
 mod store;
 mod tenants;
 mod transactions;
@@ -44,6 +49,8 @@ pub struct Options {
     pub variations: Vec<Variation>,
     /// Added to each answer, half before the work and half after it.
     pub latency: Duration,
+    /// How late the late variations are. Late faults come a quarter later still.
+    pub lag: Duration,
     pub quote_lifetime: Duration,
     /// Requests a minute; beyond it the answer is 429 with `Retry-After`.
     pub rate_limit: Option<u32>,
@@ -59,6 +66,8 @@ impl Default for Options {
             faults: Vec::new(),
             variations: Vec::new(),
             latency: Duration::ZERO,
+            // Past `demo`'s settle time of 1 s, and with the faults' extra quarter still within its watch of 2 s.
+            lag: Duration::from_millis(1_200),
             // The vendor documents "about two minutes".
             quote_lifetime: Duration::from_secs(120),
             rate_limit: None,
@@ -109,8 +118,15 @@ impl Sandbox {
         self.api.requests.load(Ordering::Relaxed)
     }
 
-    /// Every payout in USD, without its fee, oldest first. Cancelled ones are included.
+    /// Every payout in USD, without its fee, oldest first. Those that were later cancelled or rejected are
+    /// included, and other callers' are not.
     pub fn payouts(&self) -> Vec<Decimal> {
         ledger::payouts(&self.api.store()).expect("the in-memory ledger is readable")
+    }
+
+    /// How many transfers, captures and refunds the wallet has made, other callers' apart.
+    pub fn wallet_effects(&self) -> usize {
+        let effects = wallet::effects_at(&self.api.store(), clock::Micros::MAX);
+        effects.expect("the in-memory ledger is readable") as usize
     }
 }

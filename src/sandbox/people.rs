@@ -87,7 +87,26 @@ pub fn insert(call: &Call, store: &Store, route: Route, id: &str, request: &Valu
     }
     let person = record(&call.api, call.tenant, route, id, request);
     store.insert(&person)?;
+    if call.api.varies(Variation::BackgroundUpdates) {
+        let id = person.id.clone();
+        call.api
+            .later(call.api.job_delay(), move |api, store| reads::touch(api, store, &mut store.record(&id)?));
+    }
     Ok(person)
+}
+
+/// Replaces the fields that the request has, such as those that the next compliance level needs.
+pub async fn update(call: Call) -> Reply {
+    let (request, store) = (call.json()?, call.api.store());
+    let mut person = call.find(&store, ROUTES, call.param("id"))?;
+    for field in FIELDS {
+        if let Some(value) = request.get(field) {
+            person.body[field] = value.clone();
+        }
+    }
+    validate(&person.body)?;
+    reads::touch(&call.api, &store, &mut person)?;
+    answer(200, person.body)
 }
 
 pub async fn read(call: Call) -> Reply {
@@ -107,6 +126,7 @@ pub async fn details(call: Call) -> Reply {
 pub fn has_level_1(api: &Api, person: &Record) -> bool {
     LEVEL_1_FIELDS.iter().all(|field| !person.body[field].is_null())
         && (!api.varies(Variation::SlowLevel) || person.age() >= APPROVAL_DELAY)
+        && !api.tallied(Kind::ReplayResetsLevel, &person.id)
 }
 
 pub async fn levels(call: Call) -> Reply {

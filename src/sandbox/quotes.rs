@@ -11,31 +11,44 @@ use super::faults::Route;
 use super::form::Form;
 use super::keyed::overlap::RACE_WINDOW;
 use super::kinds::Kind;
+use super::reference::Corridor;
 use super::store::{Key, Record, Store};
-use super::{Variation, listing, reads};
+use super::{Variation, reads};
 
-#[derive(Clone, Copy)]
-pub struct Corridor {
-    country: &'static str,
-    pub currency: &'static str,
-    /// Hundredths of the currency for one USD.
-    rate: i64,
-}
-
-pub const CORRIDORS: [Corridor; 3] = [
-    Corridor { country: "BR", currency: "BRL", rate: 540 },
-    Corridor { country: "CO", currency: "COP", rate: 410_000 },
-    Corridor { country: "MX", currency: "MXN", rate: 1_825 },
+pub static CORRIDORS: [Corridor; 3] = [
+    Corridor {
+        country: "BR",
+        country_name: "Brazil",
+        currency: "BRL",
+        currency_name: "Brazilian real",
+        currency_symbol: "R$",
+        rate: 540,
+        document: ("CPF", r"^\d{11}$"),
+        banks: &[("001", "Banco Exemplo"), ("104", "Caixa Modelo"), ("237", "Banco de Teste")],
+    },
+    Corridor {
+        country: "CO",
+        country_name: "Colombia",
+        currency: "COP",
+        currency_name: "Colombian peso",
+        currency_symbol: "$",
+        rate: 410_000,
+        document: ("CC", r"^\d{8,10}$"),
+        banks: &[("1001", "Banco Ejemplo"), ("1007", "Banco de Prueba")],
+    },
+    Corridor {
+        country: "MX",
+        country_name: "Mexico",
+        currency: "MXN",
+        currency_name: "Mexican peso",
+        currency_symbol: "$",
+        rate: 1_825,
+        document: ("CURP", r"^[A-Z0-9]{18}$"),
+        banks: &[("002", "Banco Muestra"), ("012", "Caja de Ensayo")],
+    },
 ];
-const FEE_CENTS: i64 = 25;
 /// Far above every limit, and far below where cents would overflow.
 const LARGEST_AMOUNT: i64 = 1_000_000;
-
-pub async fn destinations(call: Call) -> Reply {
-    let items =
-        CORRIDORS.map(|corridor| json!({ "country": corridor.country, "currency": corridor.currency }));
-    answer(200, listing::wrap(&call.api, json!({}), "countryDestinations", items.into()))
-}
 
 pub async fn create(call: &Call) -> Reply {
     let api = &call.api;
@@ -67,22 +80,37 @@ fn price(call: &Call, request: &Value) -> Reply<Record> {
         .iter()
         .find(|corridor| request["fromCurrency"] == "USD" && request["toCurrency"] == corridor.currency)
         .ok_or_else(|| refusal(422, "There is no corridor between these currencies"))?;
-    let (fee, rate) = (Decimal::new(FEE_CENTS, 2), Decimal::new(corridor.rate, 2));
+    let fee = fee(api);
     let source = if request["amountType"] == "GROSS" { amount - fee } else { amount };
     if source <= Decimal::ZERO {
         return Err(refusal(422, format!("The amount does not cover the fee of {fee} USD")));
     }
     let (id, now) = (new_id(), clock::now());
-    let body = json!({
-        "id": id, "product": "REMITTANCE", "fromAsset": "USD", "toAsset": corridor.currency,
-        "effectiveRate": rate.to_string(), "sourceAmount": api.money(source, "USD"),
-        "destinationAmount": api.money(source * rate, corridor.currency), "fee": api.money(fee, "USD"),
-        "totalCost": api.money(source + fee, "USD"), "createdAt": api.stamp(now) + "Z",
-    });
+    let mut body = terms(api, corridor, source);
+    body["id"] = id.as_str().into();
+    body["agentId"] = call.tenant.agent_id.into();
+    body["createdAt"] = (api.stamp(now) + "Z").into();
     let mut quote = Record::new(&id, call.tenant.name, Route::Quote, body);
     let lifetime = Micros::try_from(api.options.quote_lifetime.as_micros()).unwrap_or(Micros::MAX);
+    // Fault: the lifetime is subtracted.
+    let lifetime = if api.has(Route::Quote, Kind::ExpiresBeforeCreated) { -lifetime } else { lifetime };
     set_expiry(api, &mut quote, now.saturating_add(lifetime));
     Ok(quote)
+}
+
+fn fee(api: &Api) -> Decimal {
+    Decimal::new(if api.varies(Variation::FeeBesideAmount) { 154 } else { 25 }, 2)
+}
+
+/// What converting `source` USD gives and costs. As at the vendor, `totalCost` is the fees alone.
+pub fn terms(api: &Api, corridor: &Corridor, source: Decimal) -> Value {
+    let rate = Decimal::new(corridor.rate, 2);
+    json!({
+        "product": "ACCOUNT", "fromAsset": "USD", "toAsset": corridor.currency,
+        "effectiveRate": rate.to_string(), "sourceAmount": api.money(source, "USD"),
+        "destinationAmount": api.money(source * rate, corridor.currency),
+        "totalCost": api.money(fee(api), "USD"),
+    })
 }
 
 /// Fault: stores `quote`, or replaces it, in the light of the last one on the same terms.

@@ -1,7 +1,7 @@
 //! The GET of one record, whatever its kind, and the faults that give it side effects.
 
 use super::api::Api;
-use super::call::{Call, Reply, crash};
+use super::call::{Call, Reply, crash, refusal};
 use super::clock::{self, MILLISECOND};
 use super::faults::Route;
 use super::kinds::Kind;
@@ -24,6 +24,9 @@ pub fn read(call: &Call, routes: &[Route]) -> Reply<Record> {
         let mut stored = store.record(&shown.id)?;
         match kind {
             Kind::RepeatedReadErrors if api.tally(kind, &shown.id) == 2 => return Err(crash()),
+            Kind::SecondReadMissing if api.tally(kind, &shown.id) > 1 => {
+                return Err(refusal(404, format!("No quote has the id {}", shown.id)));
+            }
             Kind::ReadTouches => touch(api, &store, &mut stored)?,
             Kind::ReadReactivates if !accounts::is_active(&stored) => accounts::reactivate(&store, &stored)?,
             Kind::ReadExtends => {

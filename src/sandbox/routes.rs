@@ -10,9 +10,9 @@ use super::api::Api;
 use super::call::{Call, KEY_HEADER, Reply, answer, refusal};
 use super::faults::Route::{self, *};
 use super::kinds::Kind;
-use super::{Variation, accounts, keyed, ledger, listing, people, quotes, transactions, wallet};
-
-pub const WALLET: &str = "/wallet/transfers";
+use super::{
+    Variation, accounts, keyed, ledger, listing, people, quotes, reference, statuses, transactions, wallet,
+};
 
 pub fn router(api: Arc<Api>) -> Router {
     let create =
@@ -29,7 +29,9 @@ pub fn router(api: Arc<Api>) -> Router {
         ("/v2/senders", create(Sender)),
         ("/v2/beneficiaries", create(Beneficiary)),
         ("/v2/people", create(Person)),
-        ("/v2/senders/{id}", get(people::read)),
+        // The first version's route, which now makes only senders.
+        ("/people", create(Sender)),
+        ("/v2/senders/{id}", get(people::read).patch(people::update)),
         ("/v2/beneficiaries/{id}", get(people::read)),
         ("/v2/people/{id}", get(people::read)),
         ("/participants/{id}/complianceLevels", get(people::levels)),
@@ -41,26 +43,32 @@ pub fn router(api: Arc<Api>) -> Router {
         ("/payout/participants/{owner}/recipientAccounts/gateway", open_account(RecipientAccount)),
         ("/payout/participants/{owner}/recipientAccounts", list_accounts(RecipientAccount)),
         ("/payout/participants/{owner}/recipientAccounts/{id}", read_account(RecipientAccount)),
+        ("/payout/participants/{owner}/recipientAccounts/{id}", deactivate(RecipientAccount)),
         ("/payout/recipientAccounts/{id}", read_account(RecipientAccount)),
         ("/payout/recipientAccounts/{id}", deactivate(RecipientAccount)),
-        ("/payout/us/destinations", get(quotes::destinations)),
+        ("/payout/{country}/destinations", get(reference::destinations)),
+        ("/payout/{country}/banks", get(reference::banks)),
+        ("/payout/recipients/schema/{country}", get(reference::recipient_schema)),
+        ("/payout/recipientAccounts/schema/{country}", get(reference::account_schema)),
+        ("/fx/transactions/schema", get(reference::transaction_schema)),
         ("/payout/quotes", quote),
         ("/payout/quotes/{id}", get(quotes::read)),
         ("/fx/transactions", create(Transaction).get(listing::list)),
         ("/fx/transactions/{id}", get(transactions::read)),
-        ("/fx/transactions/{id}/status", get(transactions::history)),
-        ("/fx/transactions/{id}/status/cancel", put(transactions::cancel)),
+        ("/fx/transactions/{id}/status", get(statuses::history)),
+        ("/fx/transactions/{id}/status/cancel", put(statuses::cancel)),
         ("/fx/participants/{id}/limits", get(ledger::limits)),
     ];
     if !api.varies(Variation::V2ReadsOnly) {
-        routes.extend([("/people/{id}", get(people::read)), ("/people/{id}/details", get(people::details))]);
+        routes.push(("/people/{id}", get(people::read).patch(people::update)));
+        routes.push(("/people/{id}/details", get(people::details)));
     }
     routes
         .into_iter()
         .fold(Router::new(), |router, (path, handler)| {
             router.route(&format!("/organizations/{{tenant}}{path}"), handler)
         })
-        .route(WALLET, post(wallet::transfer).get(wallet::list))
+        .merge(wallet::router())
         .fallback(async || answer(404, json!({ "detail": "Not Found" })))
         .method_not_allowed_fallback(async || answer(405, json!({ "detail": "Method Not Allowed" })))
         .with_state(api)

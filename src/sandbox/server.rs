@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Tls;
 use super::api::Api;
-use super::call::Arrival;
+use super::call::{Arrival, NO_ANSWER};
 use super::gateway::Gateway;
 
 /// A connection that overflows the backlog waits a second for its next try, which would spoil a burst.
@@ -112,7 +112,10 @@ async fn serve(
         async move {
             let response = work.await;
             waiting.disarm();
-            response
+            let response = response?;
+            // On an error hyper closes an HTTP/1.1 connection, and resets an HTTP/2 stream.
+            ensure!(response.status() != NO_ANSWER, "no answer");
+            Ok(response)
         }
     });
     // Clients hang up on purpose here, so a broken connection is no news.

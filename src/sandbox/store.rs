@@ -18,13 +18,15 @@ const SCHEMA: &str = "
         holder TEXT NOT NULL, claimed INTEGER NOT NULL,
         UNIQUE (tenant, space, value));
     CREATE TABLE ledger (
-        sender TEXT NOT NULL, at INTEGER NOT NULL, cents INTEGER NOT NULL, running_total INTEGER NOT NULL);
+        sender TEXT NOT NULL, at INTEGER NOT NULL, cents INTEGER NOT NULL, running_total INTEGER NOT NULL,
+        by_other_caller INTEGER NOT NULL);
     CREATE INDEX ledger_by_sender ON ledger (sender, at);
+    CREATE TABLE wallet_effects (at INTEGER NOT NULL);
     CREATE TABLE listing (
         filter TEXT NOT NULL, position INTEGER NOT NULL, at INTEGER NOT NULL, record TEXT NOT NULL,
         PRIMARY KEY (filter, position)) WITHOUT ROWID;";
 
-/// A person, an account, a quote, a transaction or a wallet transfer.
+/// A person, an account, a quote, a transaction, or anything of the wallet's.
 #[derive(Clone)]
 pub struct Record {
     pub id: String,

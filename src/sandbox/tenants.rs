@@ -12,8 +12,8 @@ pub struct Tenant {
     pub api_key: &'static str,
     pub agent_id: &'static str,
     pub agent_api_key: &'static str,
-    sender_id: &'static str,
-    funding_account_ids: &'static [&'static str],
+    pub sender_id: &'static str,
+    pub funding_account_ids: &'static [&'static str],
 }
 
 pub static TENANTS: [Tenant; 2] = [

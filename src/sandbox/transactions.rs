@@ -1,21 +1,17 @@
-//! Transactions: what makes one valid, its payout, its statuses and its cancellation.
+//! Transactions: what makes one valid, its terms and its payout.
 
 use serde_json::{Value, json};
 
-use super::api::Api;
+use super::api::{Api, decimal};
 use super::call::{Answer, Call, Reply, answer, refusal};
-use super::clock::{self, MILLISECOND, Micros};
 use super::faults::Route;
 use super::form::{Form, is_uuid};
 use super::kinds::Kind;
 use super::store::{Record, Store};
-use super::{Variation, accounts, ledger, listing, people, quotes, reads};
+use super::{Variation, accounts, clock, ledger, listing, people, quotes, reads, statuses};
 
 /// What is stored of a request, beside its key.
 pub const FIELDS: &[&str] = &["senderId", "recipientId", "fundingAccountId", "recipientAccountId", "quoteId"];
-/// Each payout status, and the age at which `statuses-move` reaches it: soon enough to fall between replays.
-const PROGRESS: [(&str, Micros); 3] =
-    [("Pending", 0), ("Processing", 50 * MILLISECOND), ("Completed", 700 * MILLISECOND)];
 
 pub fn validate(request: &Value) -> Reply<()> {
     let mut form = Form::new(request);
@@ -76,7 +72,10 @@ pub fn insert(call: &Call, store: &Store, id: &str, request: &Value) -> Reply<Re
     validate(request)?;
     let currency = check_parties(call, store, request)?;
     let quote = quote(call, store, request)?;
-    check_expiry(&quote)?;
+    // Fault: the stated expiry is not the one that counts.
+    if !api.has(Route::Quote, Kind::ExpiresBeforeCreated) {
+        check_expiry(&quote)?;
+    }
     if quote.body["toAsset"] != currency {
         return Err(refusal(422, "The quote and the recipient account are in different currencies"));
     }
@@ -86,7 +85,7 @@ pub fn insert(call: &Call, store: &Store, id: &str, request: &Value) -> Reply<Re
         body[field] = request[field].clone();
     }
     let mut transaction = Record::new(id, call.tenant.name, Route::Transaction, body);
-    set_terms(&mut transaction, &quote);
+    set_terms(api, &mut transaction, &quote.body);
     ledger::check_limits(api, store, &transaction)?;
 
     // A quote is spent by a key, so that a fault which forgets the key pays again instead of stopping here.
@@ -96,7 +95,11 @@ pub fn insert(call: &Call, store: &Store, id: &str, request: &Value) -> Reply<Re
     if earlier.is_some_and(|claim| claim.holder != spender) && !api.varies(Variation::QuoteReuse) {
         return Err(spent_quote());
     }
+    statuses::review(api, &mut transaction);
     listing::add(store, &transaction)?;
+    if statuses::is_stopped(&transaction) {
+        return Ok(transaction);
+    }
     // Fault: any number of payouts but one.
     let unpaid = key.is_none() && api.has(Route::Transaction, Kind::KeylessUnpaid);
     let payouts = if unpaid { 0 } else { 1 + u8::from(api.has(Route::Transaction, Kind::FirstPaysTwice)) };
@@ -106,79 +109,23 @@ pub fn insert(call: &Call, store: &Store, id: &str, request: &Value) -> Reply<Re
     Ok(transaction)
 }
 
-pub fn set_terms(transaction: &mut Record, quote: &Record) {
+pub fn set_terms(api: &Api, transaction: &mut Record, quote: &Value) {
+    let mut total = decimal(&quote["sourceAmount"]["amount"]);
+    if !api.varies(Variation::FeeBesideAmount) {
+        total += decimal(&quote["totalCost"]["amount"]);
+    }
+    transaction.body["totalAmount"] = api.money(total, "USD");
     for (field, quoted) in [
-        ("totalAmount", "totalCost"),
-        ("fee", "fee"),
+        ("fee", "totalCost"),
         ("conversionAmount", "sourceAmount"),
         ("anchorCurrencyAmount", "sourceAmount"),
         ("receivingAmount", "destinationAmount"),
         ("exchangeRate", "effectiveRate"),
     ] {
-        transaction.body[field] = quote.body[quoted].clone();
+        transaction.body[field] = quote[quoted].clone();
     }
-}
-
-pub fn is_cancelled(transaction: &Record) -> bool {
-    transaction.body["cancelledAt"].is_string()
-}
-
-/// The status rows so far, newest first; never empty.
-fn statuses(api: &Api, transaction: &Record) -> Vec<Value> {
-    let moves = api.varies(Variation::StatusesMove) && !is_cancelled(transaction);
-    let age = if moves { transaction.age() } else { 0 };
-    let reached = PROGRESS.iter().filter(|(_, after)| *after <= age);
-    let mut steps: Vec<_> =
-        reached.map(|(status, after)| (*status, api.stamp(transaction.created + after))).collect();
-    if is_cancelled(transaction) {
-        steps.push(("Cancelled", transaction.text("cancelledAt").into()));
-    }
-    let id = &transaction.id;
-    let row = |(step, (status, at))| {
-        json!({
-            "id": format!("{step:08}{}", &id[8..]), "transactionId": id, "complianceStatus": "Approved",
-            "payoutStatus": status, "createdAt": at, "messages": [],
-            // The payout provider's reference, not the caller's key.
-            "externalId": format!("GMT{}", &id[..8]),
-        })
-    };
-    steps.into_iter().enumerate().rev().map(row).collect()
-}
-
-pub fn view(api: &Api, transaction: Record) -> Value {
-    let status = statuses(api, &transaction).swap_remove(0);
-    let mut body = transaction.body;
-    body["complianceStatus"] = status["complianceStatus"].clone();
-    body["payoutStatus"] = status["payoutStatus"].clone();
-    body["updatedAt"] = status["createdAt"].clone();
-    body["status"] = status;
-    body
 }
 
 pub async fn read(call: Call) -> Reply {
-    answer(200, view(&call.api, reads::read(&call, &[Route::Transaction])?))
-}
-
-pub async fn history(call: Call) -> Reply {
-    let (api, store) = (&call.api, call.api.store());
-    let transaction = reads::visible(&call, &store, &[Route::Transaction])?;
-    // Fault: the read pays.
-    if api.has(Route::Transaction, Kind::StatusReadPays) {
-        ledger::pay(api, &store, &transaction)?;
-    }
-    answer(200, statuses(api, &transaction).into())
-}
-
-pub async fn cancel(call: Call) -> Reply {
-    let (api, store) = (&call.api, call.api.store());
-    let mut transaction = call.find(&store, &[Route::Transaction], call.param("id"))?;
-    if statuses(api, &transaction)[0]["payoutStatus"] == "Completed" {
-        return Err(refusal(422, "The payout is complete and can no longer be cancelled"));
-    }
-    if !is_cancelled(&transaction) {
-        transaction.body["cancelledAt"] = api.stamp(clock::now()).into();
-        store.update(&transaction)?;
-        ledger::refund(api, &store, &transaction)?;
-    }
-    answer(204, Value::Null)
+    answer(200, statuses::view(&call.api, reads::read(&call, &[Route::Transaction])?))
 }

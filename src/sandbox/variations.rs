@@ -5,27 +5,35 @@ use std::str::FromStr;
 
 use super::faults::by_name;
 
+#[derive(PartialEq)]
+enum Group {
+    Lawful,
+    Open,
+    Wallet,
+}
+
 struct Row {
     variation: Variation,
     name: &'static str,
-    open: bool,
+    group: Group,
     about: &'static str,
 }
 
 macro_rules! variations {
-    ($(open = $open:literal { $($variation:ident $name:literal $about:literal;)* })*) => {
-        /// One named difference that is no breach. Any of them can be used together.
+    ($($group:ident { $($variation:ident $name:literal $about:literal;)* })*) => {
+        /// One named difference that is no breach. Any of them can be used together; of wallet
+        /// designs that exclude each other, the one listed first applies.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Variation { $($(#[doc = $about] $variation,)*)* }
 
         /// In the order of `Variation`, which indexes it.
         const ROWS: &[Row] =
-            &[$($(Row { variation: Variation::$variation, name: $name, open: $open, about: $about },)*)*];
+            &[$($(Row { variation: Variation::$variation, name: $name, group: Group::$group, about: $about },)*)*];
     };
 }
 
 variations! {
-    open = false {
+    Lawful {
         StatusesMove "statuses-move" "A transaction moves on to Processing and Completed by itself";
         ResponseFields "response-fields" "Each answer has its own requestId and servedAt";
         ShuffledMembers "shuffled-members" "JSON members come in random order";
@@ -50,8 +58,23 @@ variations! {
         TotalsWithFee "totals-with-fee" "The used limit counts fees";
         V2ReadsOnly "v2-reads-only" "People can be read only under /v2";
         NoEchoedKey "no-echoed-key" "A person is returned without externalId";
+        LatePayouts "late-payouts" "Payments reach totals, lists and the wallet's count only after the lag";
+        FlappingReplicas "flapping-replicas" "Half of all reads, lists and totals come from a replica that lags";
+        SlowDeactivation "slow-deactivation" "A deactivated account reads as active until the lag has passed";
+        RejectedPayments "rejected-payments" "Three payments in ten are rejected at once, and not counted";
+        LateRejections "late-rejections" "Three payments in ten are counted, then rejected after a quarter of the lag";
+        HeldPayments "held-payments" "Three payments in ten are held, and not counted";
+        CancelKeepsTotal "cancel-keeps-total" "A cancelled payment stays in the used limit";
+        LateCancels "late-cancels" "A cancelled payment leaves the used limit only after the lag";
+        DayRollsOver "day-rolls-over" "The day's used limit starts again, half the lag after the first payout";
+        FeeBesideAmount "fee-beside-amount" "The used limit counts a fee of 1.54 that totalAmount leaves out";
+        PassingReadErrors "passing-read-errors" "Every 31st GET gets 500";
+        PassingCreateErrors "passing-create-errors" "Every 31st first create gets 500, after or before its work in turn";
+        BackgroundUpdates "background-updates" "A job moves each new person's updatedAt after a quarter of the lag";
+        GatewayDropsHangUps "gateway-drops-hang-ups" "A write is not run if its client hangs up within 5 ms of the last byte";
+        OtherCallers "other-callers" "At every 13th request, others pay from the given senders and the wallet";
     }
-    open = true {
+    Open {
         PersonOverlapConflicts "person-overlap-conflicts" "Overlapping person creates get 409, and 200 on retry";
         CaseFoldedKeys "case-folded-keys" "Keys that differ only in letter case are one key";
         TrimmedKeys "trimmed-keys" "Spaces around a key are dropped";
@@ -61,6 +84,25 @@ variations! {
         MalformedReplayRefused "malformed-replay-refused" "A malformed replay gets 400";
         QuoteReuse "quote-reuse" "One quote can serve several transactions";
         IdempotentAccounts "idempotent-accounts" "Creating an account is idempotent on externalId";
+    }
+    Wallet {
+        Replay409NamesRecord "replay-409-names-record" "Wallet: a replay gets 409 and the first transfer's id";
+        Replay400NamesRecord "replay-400-names-record" "Wallet: a replay gets 400 and a link to the first transfer";
+        Replay303 "replay-303" "Wallet: a replay is redirected to the first transfer";
+        ReplayBare409 "replay-bare-409" "Wallet: a replay gets a 409 that names nothing";
+        Replay208 "replay-208" "Wallet: a replay gets the first answer with the status 208";
+        InFlight422 "in-flight-422" "Wallet: a duplicate gets 422 while the first request runs";
+        InFlight400 "in-flight-400" "Wallet: a duplicate gets 400 while the first request runs";
+        InFlight202 "in-flight-202" "Wallet: a duplicate gets 202 and no result while the first request runs";
+        SlowCreate "slow-create" "Wallet: a transfer takes the lag, and duplicates get Retry-After meanwhile";
+        IdInLocation "id-in-location" "Wallet: the answer has no body, and the id is in Location";
+        EmptyAnswer "empty-answer" "Wallet: the answer is 204";
+        ConstantAnswer "constant-answer" "Wallet: every transfer gets the same JSON";
+        TextAnswer "text-answer" "Wallet: the answer is plain text";
+        CursorPages "cursor-pages" "Wallet: the list has pages of five, by next_cursor and cursor";
+        OffsetPages "offset-pages" "Wallet: the list has pages of five, by offset";
+        LinkPages "link-pages" "Wallet: the list has pages of five, by a Link header";
+        ListByPost "list-by-post" "Wallet: the list is read only by POST /wallet/transfers/search";
     }
 }
 
@@ -76,7 +118,12 @@ impl Variation {
 
     /// Whether the contract leaves the point open, so that it may be a note; otherwise it is plainly lawful.
     pub fn is_open(&self) -> bool {
-        ROWS[*self as usize].open
+        ROWS[*self as usize].group == Group::Open
+    }
+
+    /// Whether it is a design of the header-keyed API, which leaves the Remittances API as it is.
+    pub fn is_wallet(&self) -> bool {
+        ROWS[*self as usize].group == Group::Wallet
     }
 }
 

@@ -8,7 +8,7 @@ use crate::sandbox::clock::{self, MILLISECOND, Micros};
 use crate::sandbox::form::{Form, is_uuid};
 use crate::sandbox::kinds::Kind;
 use crate::sandbox::store::{Claim, Key, Record, Store};
-use crate::sandbox::{Variation, transactions};
+use crate::sandbox::{Variation, statuses, transactions};
 
 /// A column sized for a UUID without its hyphens.
 const COLUMN_WIDTH: usize = 32;
@@ -85,7 +85,7 @@ pub(super) fn is_forgotten(
     Ok(create.has(Kind::KeyStoreLags) && age < LAG
         || create.has(Kind::KeyExpires) && age > LIFETIME
         || create.has(Kind::KeyEvicted) && store.claims_since(key, claim)? >= CAPACITY
-        || create.has(Kind::CancelFreesKey) && transactions::is_cancelled(record)
+        || create.has(Kind::CancelFreesKey) && statuses::is_cancelled(record)
         || create.has(Kind::SecondReplayCreates)
             && create.call.api.tally(Kind::SecondReplayCreates, &record.id) > 1)
 }

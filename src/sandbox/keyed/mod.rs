@@ -14,7 +14,7 @@ use super::call::{Call, Reply, answer};
 use super::faults::Route;
 use super::kinds::Kind;
 use super::store::{Key, Record, Store};
-use super::{Variation, people, transactions};
+use super::{Variation, people, statuses, transactions};
 
 struct Create<'a> {
     call: &'a Call,
@@ -76,10 +76,7 @@ impl Create<'_> {
     }
 
     fn show(&self, status: u16, record: Record) -> Reply {
-        answer(
-            status,
-            if self.moves_money() { transactions::view(&self.call.api, record) } else { record.body },
-        )
+        answer(status, if self.moves_money() { statuses::view(&self.call.api, record) } else { record.body })
     }
 
     fn moves_money(&self) -> bool {
@@ -93,6 +90,11 @@ impl Create<'_> {
     /// The fields that a record takes from its request.
     fn fields(&self) -> &'static [&'static str] {
         if self.moves_money() { transactions::FIELDS } else { people::FIELDS }
+    }
+
+    /// Whether the request has other values than `record` took from its own.
+    fn differs_from(&self, record: &Record) -> bool {
+        self.fields().iter().any(|field| self.request[field] != record.body[field])
     }
 
     /// The key as it was sent; empty if there is none.

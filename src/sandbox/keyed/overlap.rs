@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::Create;
-use crate::sandbox::call::{Reply, crash, in_progress, refusal};
+use crate::sandbox::call::{Answer, NO_ANSWER, Reply, crash, in_progress, refusal};
 use crate::sandbox::clock::{self, MILLISECOND, Micros};
 use crate::sandbox::kinds::Kind;
 use crate::sandbox::store::{Record, Store};
-use crate::sandbox::{Variation, ledger};
+use crate::sandbox::{Variation, ledger, transactions};
 
 /// About one round trip to a database on another machine.
 pub const RACE_WINDOW: Micros = 5 * MILLISECOND;
@@ -21,7 +21,12 @@ fn window(create: &Create) -> Option<Micros> {
         Kind::NarrowRace => Some(NARROW_WINDOW),
         Kind::Race
         | Kind::RaceOnDistinctQuotes
+        | Kind::RaceOnDistinctAmounts
+        | Kind::RaceOnDistinctParties
+        | Kind::RaceOnDistinctData
         | Kind::RaceLoserErrors
+        | Kind::RaceLoserUnavailable
+        | Kind::RaceLoserDropped
         | Kind::RaceLoserConflicts
         | Kind::RaceLoserRefused
         | Kind::RaceLoserCreated
@@ -47,11 +52,10 @@ pub(super) fn lose(create: &Create, store: &Store, winner: Record, id: &str) -> 
     for kind in create.faults() {
         match kind {
             Kind::Race | Kind::NarrowRace => return create.insert(store, id),
-            Kind::RaceOnDistinctQuotes if create.request["quoteId"] != winner.body["quoteId"] => {
-                return create.insert(store, id);
+            _ if let Some(escapes) = escapes_lock(create, store, kind, &winner) => {
+                return if escapes { create.insert(store, id) } else { create.show(200, winner) };
             }
-            Kind::RaceOnDistinctQuotes => return create.show(200, winner),
-            Kind::RaceLoserErrors => return Err(crash()),
+            _ if let Some(error) = loser_error(kind) => return Err(error),
             Kind::RaceLoserRefused => return Err(refusal(422, "externalId must be unique")),
             Kind::RaceLoserCreated => return create.show(create.new_status(), winner),
             Kind::RaceLoserPays => {
@@ -63,6 +67,31 @@ pub(super) fn lose(create: &Create, store: &Store, winner: Record, id: &str) -> 
     }
     // A fault on transactions, and an open point on people.
     Err(in_progress())
+}
+
+/// The error that the losers of a race get under this fault, if it is one of those.
+pub fn loser_error(kind: Kind) -> Option<Answer> {
+    match kind {
+        Kind::RaceLoserErrors => Some(crash()),
+        Kind::RaceLoserUnavailable => Some(refusal(503, "Service Unavailable")),
+        Kind::RaceLoserDropped => Some(refusal(NO_ANSWER, "")),
+        _ => None,
+    }
+}
+
+/// For a fault whose lock covers more than the key: whether the request differs from `winner` in that part.
+fn escapes_lock(create: &Create, store: &Store, kind: Kind, winner: &Record) -> Option<bool> {
+    let differs = |field: &str| create.request[field] != winner.body[field];
+    match kind {
+        Kind::RaceOnDistinctQuotes => Some(differs("quoteId")),
+        Kind::RaceOnDistinctParties => Some(differs("senderId") || differs("recipientId")),
+        Kind::RaceOnDistinctData => Some(create.differs_from(winner)),
+        Kind::RaceOnDistinctAmounts => {
+            let quote = transactions::quote(create.call, store, &create.request);
+            Some(quote.is_ok_and(|quote| quote.body["sourceAmount"] != winner.body["conversionAmount"]))
+        }
+        _ => None,
+    }
 }
 
 /// Holds the first answer until the window has closed, so that a replay sent after it is never in mid-flight.

@@ -3,12 +3,13 @@
 use serde_json::json;
 
 use super::{Create, overlap};
-use crate::sandbox::api::new_id;
+use crate::sandbox::api::{Api, new_id};
 use crate::sandbox::call::{Reply, answer, crash, refusal};
-use crate::sandbox::clock::{self, MILLISECOND, Micros};
+use crate::sandbox::clock::{MILLISECOND, Micros};
 use crate::sandbox::kinds::Kind;
 use crate::sandbox::store::{Record, Store};
-use crate::sandbox::{ledger, listing, quotes, reads, transactions};
+use crate::sandbox::tenants::TENANTS;
+use crate::sandbox::{ledger, listing, quotes, reads, statuses, transactions};
 
 /// After a prompt look at the totals, and before the default settle time ends.
 const LATE_PAYOUT: Micros = 400 * MILLISECOND;
@@ -25,10 +26,6 @@ pub(super) fn reply(create: &Create, store: &Store, mut record: Record) -> Reply
     create.show(if create.has(Kind::WrongReplayStatus) { create.new_status() } else { 200 }, record)
 }
 
-fn differs(create: &Create, record: &Record) -> bool {
-    create.fields().iter().any(|field| create.request[field] != record.body[field])
-}
-
 /// Fault: the replay fails.
 fn refuse(create: &Create, store: &Store, kind: Kind, record: &Record) -> Reply<()> {
     let (call, request) = (create.call, &create.request);
@@ -38,7 +35,7 @@ fn refuse(create: &Create, store: &Store, kind: Kind, record: &Record) -> Reply<
         Kind::ReplayErrors => Err(crash()),
         Kind::ThirdReplayErrors if call.api.tally(kind, &record.id) == 3 => Err(crash()),
         Kind::MidFlightErrors if overlap::MID_FLIGHT.contains(&record.age()) => Err(crash()),
-        Kind::ChangedReplayRefused if differs(create, record) => {
+        Kind::ChangedReplayRefused if create.differs_from(record) => {
             Err(refusal(422, "This externalId was used with other values"))
         }
         Kind::ReplayChecksSpentQuote if store.claim_on(&quotes::spending(call, &quote()?))?.is_some() => {
@@ -66,8 +63,10 @@ fn alter(create: &Create, store: &Store, kind: Kind, shown: &mut Record) -> Repl
             store.update(shown)?;
         }
         Kind::ReplayTouches => reads::touch(&create.call.api, store, shown)?,
+        Kind::ReplayResetsLevel => drop(create.call.api.tally(kind, &shown.id)),
         Kind::ReplayReprices => {
-            transactions::set_terms(shown, &transactions::quote(create.call, store, &create.request)?);
+            let quote = transactions::quote(create.call, store, &create.request)?;
+            transactions::set_terms(&create.call.api, shown, &quote.body);
             store.update(shown)?;
         }
         _ => {}
@@ -79,24 +78,30 @@ fn alter(create: &Create, store: &Store, kind: Kind, shown: &mut Record) -> Repl
 fn pay_again(create: &Create, store: &Store, kind: Kind, record: &Record) -> rusqlite::Result<()> {
     let api = &create.call.api;
     let pay = || ledger::pay(api, store, record);
+    let later = |delay, work: fn(&Api, &Store, &Record) -> rusqlite::Result<()>| {
+        let record = record.clone();
+        api.later(delay, move |api, store| work(api, store, &record));
+        Ok(())
+    };
     match kind {
         Kind::PaysTwice => pay(),
         Kind::FreshQuotePays if create.request["quoteId"] != record.body["quoteId"] => pay(),
         Kind::ThirdReplayPays if api.tally(kind, &record.id) == 3 => pay(),
         Kind::PaysAfterHangUp if api.tallied(kind, create.external_id()) => pay(),
-        Kind::PaysTwiceLate => {
-            let (api, record) = (api.clone(), record.clone());
-            tokio::spawn(async move {
-                clock::pause(LATE_PAYOUT).await;
-                ledger::pay(&api, &api.store(), &record)
-            });
-            Ok(())
-        }
-        Kind::GhostRow => {
-            let mut ghost = Record::new(&new_id(), &record.tenant, record.route, record.body.clone());
-            ghost.body["id"] = ghost.id.as_str().into();
-            listing::add(store, &ghost)
+        Kind::CancelledReplayPays if statuses::is_cancelled(record) => pay(),
+        Kind::SecondTenantReplayPays if record.tenant == TENANTS[1].name => pay(),
+        Kind::PaysTwiceLate => later(LATE_PAYOUT, ledger::pay),
+        Kind::PaysSecondsLater => later(api.fault_delay(), ledger::pay),
+        Kind::GhostRow => add_ghost_row(store, record),
+        Kind::GhostRowSecondsLater => {
+            later(api.fault_delay(), |_, store, record| add_ghost_row(store, record))
         }
         _ => Ok(()),
     }
+}
+
+fn add_ghost_row(store: &Store, record: &Record) -> rusqlite::Result<()> {
+    let mut ghost = Record::new(&new_id(), &record.tenant, record.route, record.body.clone());
+    ghost.body["id"] = ghost.id.as_str().into();
+    listing::add(store, &ghost)
 }
