@@ -18,6 +18,7 @@ pub mod report;
 pub mod rules;
 pub mod runner;
 pub mod sandbox;
+pub mod secrets;
 pub mod shell;
 pub mod suite;
 pub mod transport;

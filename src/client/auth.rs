@@ -51,11 +51,7 @@ fn set(headers: &mut Vec<(String, String)>, name: &str, value: String) {
 impl Credentials {
     pub fn new(suite: &Suite, target: &Target, secrets: &Secrets) -> anyhow::Result<Self> {
         suite.secrets().for_each(|(name, value)| secrets.add(&name, value));
-        for (name, value) in target.headers.iter().filter(|(name, _)| !is_harmless(name)) {
-            let name = name.to_ascii_lowercase().replace('-', "_");
-            secrets
-                .add(&name, value.strip_prefix("Bearer ").or(value.strip_prefix("Basic ")).unwrap_or(value));
-        }
+        target.headers.iter().for_each(|(name, value)| secrets.add_header(name, value));
         if let Some(password) = target.connection.proxy.as_ref().and_then(url::Url::password) {
             secrets.add("proxy_password", &percent_decode_str(password).decode_utf8_lossy());
         }
@@ -69,12 +65,6 @@ impl Credentials {
     pub fn of(&self, tenant: Tenant) -> &Identity {
         &self.0[usize::from(tenant == Tenant::Other).min(self.0.len() - 1)]
     }
-}
-
-/// Headers that hold no credential, and whose values also occur in ordinary text.
-fn is_harmless(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    name.starts_with("accept") || ["content-type", "host", "user-agent"].contains(&name.as_str())
 }
 
 impl Identity {

@@ -16,6 +16,11 @@ impl Client {
         mut sent: Sent,
         mut seen: Seen,
     ) -> Exchange {
+        // Keys and ids come first, so that they are known for what they are in the bodies.
+        if let Purpose::Create(attempt) = &purpose {
+            attempt.key.iter().for_each(|key| self.secrets.spare(key));
+        }
+        seen.id.iter_mut().for_each(|id| self.secrets.mask_id(id));
         self.secrets.mask_request(&mut request);
         self.secrets.mask_outcome(&mut sent.outcome);
         if let Outcome::Answered(answer) = &mut sent.outcome
@@ -23,15 +28,10 @@ impl Client {
         {
             answer.body = format!("{}…", &answer.body[..answer.body.floor_char_boundary(LONGEST_KEPT_BODY)]);
         }
-        seen.id.iter_mut().chain(&mut seen.expires).for_each(|text| self.secrets.mask(text));
-        let sent_state = match &mut purpose {
-            Purpose::Create(attempt) => Some(&mut attempt.sent),
-            _ => None,
-        };
-        for value in
-            seen.state.values_mut().chain(sent_state.into_iter().flat_map(|state| state.values_mut()))
-        {
-            self.secrets.mask_value(value);
+        seen.expires.iter_mut().for_each(|time| self.secrets.mask(time));
+        self.secrets.mask_state(&mut seen.state);
+        if let Purpose::Create(attempt) = &mut purpose {
+            self.secrets.mask_state(&mut attempt.sent);
         }
         let [sent_us, ended_us] =
             [sent.at, sent.ended].map(|at| at.duration_since(self.started).as_micros() as u64);

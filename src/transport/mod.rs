@@ -6,7 +6,6 @@ mod cut;
 mod dial;
 mod guard;
 mod pace;
-mod secrets;
 mod traffic;
 mod wire;
 
@@ -16,12 +15,12 @@ use anyhow::Context;
 use url::Url;
 
 use crate::model::{Outcome, Request};
+pub use crate::secrets::Secrets;
 pub use answer::MAX_BODY;
 pub use burst::{Release, Released};
 use dial::Dialer;
 pub use guard::{is_loopback, may_write, parse_base_url};
 pub use pace::{Pacer, retry_after};
-pub use secrets::Secrets;
 use traffic::Traffic;
 
 /// How to reach the servers. The same settings serve plain requests, bursts and cuts.
