@@ -50,6 +50,8 @@ pub enum Kind {
     /// A client came back before `Retry-After`.
     IgnoredWait,
     DeprecatedRoute,
+    /// A client waited for an answer for as long as it was held.
+    NoTimeout,
 }
 
 impl Kind {
