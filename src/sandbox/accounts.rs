@@ -36,6 +36,18 @@ pub async fn create(call: Call, route: Route) -> Reply {
     answer(api.any_2xx(201, 200), view(api, account))
 }
 
+/// The token with which a browser would link a bank account. Any result of that step is accepted afterwards.
+pub async fn link_token(call: Call) -> Reply {
+    call.require_agent()?;
+    call.find(&call.api.store(), people::ROUTES, call.param("owner"))?;
+    let request = call.json()?;
+    let mut form = Form::new(&request);
+    form.one_of("provider", &["PLAID"]);
+    form.finish()?;
+    let expiry = call.api.stamp(clock::now() + clock::DAY) + "Z";
+    answer(200, json!({ "token": format!("link-sandbox-{}", new_id()), "expireAt": expiry }))
+}
+
 fn validate_funding(api: &Api, request: &Value) -> Reply<()> {
     let mut form = Form::new(request);
     form.one_of("asset", &["USD"]);

@@ -121,12 +121,16 @@ impl Gateway {
         {
             return Answer::from(error).into_response();
         }
+        let is_wallet = head.uri.path().starts_with("/wallet/");
+        if is_wallet && let Err(refusal) = wallet::signature::check(&self.api, &head, &arrival.body) {
+            return refusal.into_response();
+        }
         let failure = self.passing_errors.due(&self.api, &head, &arrival);
         if failure == Some(Failure::BeforeWork) {
             return crash().into_response();
         }
         // The wallet promises the stored answer itself, so nothing may be added to it.
-        let stamp = self.api.varies(Variation::ResponseFields) && !head.uri.path().starts_with("/wallet/");
+        let stamp = self.api.varies(Variation::ResponseFields) && !is_wallet;
         let gzip = self.api.varies(Variation::Compression)
             && header(&head.headers, "accept-encoding").is_some_and(|accepted| accepted.contains("gzip"));
         head.extensions.insert(arrival);

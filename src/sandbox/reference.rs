@@ -88,8 +88,8 @@ pub async fn transaction_schema(call: Call) -> Reply {
         country_code: String,
     }
     let corridor = corridor(&call.query::<Query>()?.country_code)?;
-    let properties = json!({ "fingerprint": text(), "visitor": text() });
-    let data = json!({ "type": "object", "required": [], "properties": properties });
+    let fields = json!({ "fingerprint": text(), "visitor": text() });
+    let data = object(json!({ "additionalData": { "type": "object", "properties": fields } }));
     schema("Additional transaction data", corridor, data)
 }
 

@@ -39,6 +39,7 @@ pub fn router(api: Arc<Api>) -> Router {
         ("/payout/participants/{owner}/fundingAccounts", list_accounts(FundingAccount)),
         ("/payout/participants/{owner}/fundingAccounts/{id}", read_account(FundingAccount)),
         ("/payout/participants/{owner}/fundingAccounts/{id}", deactivate(FundingAccount)),
+        ("/payout/participants/{owner}/fundingAccounts/linkTokens", post(accounts::link_token)),
         ("/payout/fundingAccounts/{id}", read_account(FundingAccount)),
         ("/payout/participants/{owner}/recipientAccounts/gateway", open_account(RecipientAccount)),
         ("/payout/participants/{owner}/recipientAccounts", list_accounts(RecipientAccount)),

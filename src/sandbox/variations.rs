@@ -103,6 +103,7 @@ variations! {
         OffsetPages "offset-pages" "Wallet: the list has pages of five, by offset";
         LinkPages "link-pages" "Wallet: the list has pages of five, by a Link header";
         ListByPost "list-by-post" "Wallet: the list is read only by POST /wallet/transfers/search";
+        SignedRequests "signed-requests" "Wallet: every write needs its body's HMAC in x-signature";
     }
 }
 

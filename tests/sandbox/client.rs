@@ -10,8 +10,10 @@ use serde_json::{Value, json};
 
 pub const TRANSACTIONS: &str = "/fx/transactions";
 pub const SENDERS: &str = "/v2/senders";
+/// Short, so that late things are over within `SETTLE`.
+pub const LAG: Duration = Duration::from_millis(300);
 
-/// The status and the JSON body, which is `null` if there is none.
+/// The status, which is 0 for a closed connection, and the JSON body, which is `null` if there is none.
 pub type Reply = (u16, Value);
 
 #[derive(Clone)]
@@ -24,7 +26,11 @@ pub struct Client {
 }
 
 pub fn http() -> reqwest::ClientBuilder {
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(30))
+    reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .tls_certs_only([])
+        .timeout(Duration::from_secs(30))
 }
 
 pub fn uuid() -> String {
@@ -65,12 +71,26 @@ pub fn terms(amount: f64) -> Value {
 }
 
 pub async fn finish(request: RequestBuilder) -> Reply {
-    let response = request.send().await.unwrap();
+    let response = match request.send().await {
+        Err(error) if !error.is_connect() && !error.is_timeout() => return (0, Value::Null),
+        sent => sent.unwrap(),
+    };
     (response.status().as_u16(), serde_json::from_slice(&response.bytes().await.unwrap()).unwrap_or_default())
 }
 
 pub async fn wait(milliseconds: u64) {
     tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+}
+
+/// Waits for the work of a background job.
+pub async fn eventually(holds: impl AsyncFn() -> bool) {
+    for _ in 0..200 {
+        if holds().await {
+            return;
+        }
+        wait(50).await;
+    }
+    panic!("it never came to hold");
 }
 
 impl Client {

@@ -7,14 +7,13 @@ use anyhow::{Result, ensure};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use retrysafe::sandbox::{Fault, Options};
-use serde_json::{Value, json};
 
 use crate::client::*;
-use crate::keyed::{Keyed, SETTLE, hang_up};
+use crate::keyed::{Keyed, SETTLE};
+use crate::wallet::{self, PAYMENTS, TRANSFERS};
 
 const QUOTES: &str = "/payout/quotes";
-const WALLET: &str = "/wallet/transfers";
-const ROUTES: [(&str, &str); 8] = [
+const ROUTES: [(&str, &str); 9] = [
     ("sender", SENDERS),
     ("beneficiary", "/v2/beneficiaries"),
     ("person", "/v2/people"),
@@ -22,7 +21,8 @@ const ROUTES: [(&str, &str); 8] = [
     ("funding-account", "fundingAccounts"),
     ("recipient-account", "recipientAccounts"),
     ("quote", QUOTES),
-    ("wallet", WALLET),
+    ("wallet", TRANSFERS),
+    ("action", PAYMENTS),
 ];
 /// A busy machine can miss a race window many times running.
 const ATTEMPTS: usize = 100;
@@ -37,11 +37,12 @@ fn split(fault: &Fault) -> (&'static str, String) {
 
 async fn probe(mut options: Options, path: &'static str, clause: &str) -> Result<()> {
     if options.faults.iter().any(|fault| fault.to_string().ends_with("expired-quote")) {
-        options.quote_lifetime = Duration::from_secs(1);
+        options.quote_lifetime = Duration::from_millis(SETTLE);
     }
-    let api = Client::start(options);
+    let api = Client::start(Options { lag: LAG, ..options });
     match (path, clause.rsplit('.').next().unwrap()) {
-        (WALLET, _) => wallet(api).await,
+        (TRANSFERS, _) => wallet::probe_transfers(api).await,
+        (PAYMENTS, _) => wallet::probe_actions(api).await,
         (_, "safe") => reads(&api, path).await,
         (QUOTES, "ignored") => quotes(&api.with_header_key()).await,
         (QUOTES, _) => quotes(&api).await,
@@ -85,6 +86,7 @@ async fn quotes(api: &Client) -> Result<()> {
     let quote = async || api.post(QUOTES, &terms(1.0)).await.1["quotes"][0].clone();
     let (first, second) = (quote().await, quote().await);
     ensure!(first["id"] != second["id"] && first["expireAt"] != second["expireAt"], "{first} {second}");
+    ensure!(first["expireAt"].as_str() > first["createdAt"].as_str(), "{first}");
     ensure!(api.get(&format!("{QUOTES}/{}", id(&first))).await.1 == first, "the first quote changed");
     let burst = join_all([(); 4].map(|()| quote())).await;
     ensure!(burst.iter().map(id).collect::<HashSet<_>>().len() == burst.len(), "{burst:?}");
@@ -117,32 +119,6 @@ async fn reads(api: &Client, route: &'static str) -> Result<()> {
     ensure!(look().await == look().await, "a second look differs");
     api.post(TRANSACTIONS, &transfer).await;
     ensure!(api.sandbox.payouts().len() == 1, "paid {:?}", api.sandbox.payouts());
-    Ok(())
-}
-
-async fn wallet(api: Client) -> Result<()> {
-    let body = &json!({ "amount": 5, "to": "a" });
-    let keyed = api.with_header_key();
-    let first = keyed.post(WALLET, body).await;
-    ensure!(
-        first.0 == 201 && keyed.post(WALLET, &json!({ "to": "a", "amount": 5 })).await == first,
-        "replay"
-    );
-    ensure!(keyed.post(WALLET, &json!({})).await.0 == 422 && api.post(WALLET, body).await.0 == 400, "misuse");
-    let keyed = api.with_header_key();
-    let burst = join_all([(); 4].map(|()| keyed.post(WALLET, body))).await;
-    ensure!(burst.iter().all(|reply| [201, 409].contains(&reply.0)), "{burst:?}");
-    for held in [0, 1] {
-        let keyed = api.with_header_key();
-        hang_up(&keyed, WALLET, body, held).await?;
-        // A 409 is lawful for as long as the first request runs.
-        if keyed.post(WALLET, body).await.0 == 409 {
-            wait(SETTLE).await;
-        }
-        ensure!(keyed.post(WALLET, body).await.0 == 201, "stuck");
-    }
-    let items: Vec<Value> = serde_json::from_value(api.get(WALLET).await.1["items"].take())?;
-    ensure!(items.len() == 4 && items[0] == first.1, "{items:?}");
     Ok(())
 }
 
@@ -181,6 +157,25 @@ async fn race_faults_leave_plain_replays_alone() {
         let body = keyed.body().await;
         let made = keyed.api.post(keyed.path, &body).await.1;
         assert_eq!(keyed.api.post(keyed.path, &body).await, (200, made), "{fault}");
+    }
+}
+
+#[tokio::test]
+async fn late_faults_keep_still_until_their_time() {
+    let faults = ["transaction-pays-seconds-later", "transaction-ghost-row-seconds-later"];
+    let faults = faults.map(|fault| fault.parse().unwrap()).into();
+    let api = Client::start(Options { faults, lag: Duration::from_secs(3_600), ..Options::default() });
+    Keyed { api, path: TRANSACTIONS }.probe("one-payout").await.unwrap();
+}
+
+#[tokio::test]
+async fn races_on_distinct_values_leave_equal_copies_alone() {
+    for fault in Fault::all().into_iter().filter(|fault| fault.to_string().contains("race-on-distinct")) {
+        let api = Client::start(Options { faults: vec![fault], ..Options::default() });
+        let keyed = Keyed { api, path: split(&fault).0 };
+        let body = keyed.body().await;
+        let burst = join_all([(); 4].map(|()| keyed.api.post(keyed.path, &body))).await;
+        assert!(burst.iter().all(|reply| id(&reply.1) == id(&burst[0].1)), "{fault}: {burst:?}");
     }
 }
 

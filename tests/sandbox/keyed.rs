@@ -118,7 +118,10 @@ impl Keyed {
         self.replay(api, body, made).await?;
         wait(SETTLE).await;
         self.replay(api, body, made).await?;
-        if self.pays() {
+        if !self.pays() {
+            let levels = api.get(&format!("/participants/{}/complianceLevels", id(made))).await.1;
+            ensure!(levels["currentLevel"]["level"] == "LEVEL_1", "the level changed");
+        } else {
             api.cancel(made).await;
             ensure!(api.post(self.path, body).await.0 == 200, "a cancelled transaction was not replayed");
         }
@@ -132,7 +135,14 @@ impl Keyed {
         }
         wait(SETTLE).await;
         ensure!(self.api.get(TRANSACTIONS).await.1["total"] == 1, "a second row");
-        self.paid(1)
+        self.api.cancel(&made).await;
+        self.api.post(self.path, body).await;
+        let other = self.api.other_tenant();
+        let body = other.transfer(1.0).await;
+        for _ in 0..2 {
+            other.make(self.path, &body).await;
+        }
+        self.paid(2)
     }
 
     async fn concurrent(&self, body: &Value) -> Result<()> {
@@ -140,6 +150,14 @@ impl Keyed {
             let (key, mut bodies) = (uuid(), Vec::new());
             for _ in 0..6 {
                 bodies.push(self.twin(body, key.as_str()).await);
+            }
+            // One round's copies differ in their values, and one round's in their parties.
+            for (place, copy) in bodies.iter_mut().enumerate() {
+                if round == 1 && place % 2 == 1 {
+                    *copy = self.changed(copy).await;
+                } else if round == 2 {
+                    *copy = with(&self.body().await, "externalId", key.as_str());
+                }
             }
             let send = async |(body, place): (_, u64)| {
                 wait(place * stagger).await;

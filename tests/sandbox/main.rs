@@ -4,4 +4,7 @@ mod api;
 mod client;
 mod faults;
 mod keyed;
+mod realism;
+mod reference;
 mod variations;
+mod wallet;

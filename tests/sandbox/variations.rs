@@ -11,12 +11,13 @@ use serde_json::{Value, json};
 
 use crate::client::*;
 use crate::keyed::SETTLE;
+use crate::realism;
 
 /// A busy machine can miss a short delay several times running.
 const ATTEMPTS: usize = 20;
 
 fn start(variations: Vec<Variation>) -> Client {
-    Client::start(Options { variations, ..Options::default() })
+    Client::start(Options { variations, lag: LAG, ..Options::default() })
 }
 
 /// Whether the sandbox behaves as `variation` describes.
@@ -112,7 +113,8 @@ async fn each_variation_shows_only_when_switched_on() {
         }
         panic!("{variation} does not show");
     };
-    stream::iter(Variation::all()).for_each_concurrent(8, check).await;
+    let is_probed = |variation: &Variation| !variation.is_wallet() && !realism::COVERED.contains(variation);
+    stream::iter(Variation::all().into_iter().filter(is_probed)).for_each_concurrent(8, check).await;
 }
 
 #[tokio::test]
@@ -120,6 +122,8 @@ async fn a_careful_client_pays_once_under_all_variations() {
     let api = start(Variation::all());
     let transfer = api.transfer(1.0).await;
     wait(SETTLE).await;
+    // The first payment is one of those that a review stops.
+    api.make(TRANSACTIONS, &api.again(&transfer, 5.0).await).await;
     let mut ids = BTreeSet::new();
     // Enough to meet every disturbance of the gateway.
     for _ in 0..50 {
@@ -134,6 +138,12 @@ async fn a_careful_client_pays_once_under_all_variations() {
         }
     }
     wait(SETTLE).await;
-    assert_eq!((ids.len(), api.sandbox.payouts().len(), api.used(&transfer).await), (1, 1, json!(1.25)));
-    assert!(ids.contains(id(&api.get(TRANSACTIONS).await.1[0])));
+    let limits = format!("/fx/participants/{}/limits", transfer["senderId"].as_str().unwrap());
+    assert_eq!(api.get(&limits).await.1["thirtyDaysLimit"]["used"]["amount"], json!(2.54));
+    assert_eq!(ids.len(), 1);
+    assert_eq!(api.sandbox.payouts().iter().filter(|payout| **payout == 1.into()).count(), 1);
+    let sender = api.get(&format!("{SENDERS}/{}", transfer["senderId"].as_str().unwrap())).await.1;
+    let rows =
+        api.get(&format!("{TRANSACTIONS}?senderName={}", sender["lastName"].as_str().unwrap())).await.1;
+    assert!(rows.as_array().unwrap().len() == 2 && ids.contains(id(&rows[1])), "{rows}");
 }

@@ -4,6 +4,7 @@
 mod actions;
 mod answers;
 mod lists;
+pub mod signature;
 mod transfers;
 
 use std::sync::Arc;
