@@ -10,10 +10,10 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::values::{parse_duration, parse_rate, resolve};
+use super::values::{file_named_by, parse_duration, parse_rate, resolve};
 use crate::model::Profile;
 use crate::suite::document::{Document, Mistake, deserialize, suggestion};
-use crate::suite::{BUILT_IN, OneOrMany};
+use crate::suite::{BUILT_IN, OneOrMany, numbers};
 
 pub const FILE_NAME: &str = "retrysafe.toml";
 
@@ -44,7 +44,9 @@ pub struct Settings {
     pub signer: Option<String>,
     /// Read by the commands that can start a backend.
     pub backend: Option<Value>,
+    #[serde(deserialize_with = "table")]
     pub headers: IndexMap<String, Value>,
+    #[serde(deserialize_with = "table")]
     pub vars: IndexMap<String, Value>,
     default_target: Option<String>,
     targets: IndexMap<String, Settings>,
@@ -63,8 +65,16 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duratio
     parse_duration(&scalar(&Value::deserialize(deserializer)?)).map(Some).map_err(D::Error::custom)
 }
 
+/// serde's own error would quote what stands in the table's place, which may be a credential.
+fn table<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, Value>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::Object(entries) => Ok(entries.into_iter().collect()),
+        _ => Err(D::Error::custom(r#"this takes a table, such as { NAME = "VALUE" }"#)),
+    }
+}
+
 fn scalar(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    numbers::spelling(value).or(value.as_str()).map_or_else(|| numbers::to_json(value), str::to_owned)
 }
 
 impl Settings {
@@ -123,6 +133,14 @@ impl Settings {
             _ => resolve(&scalar(value), &self.folder),
         };
         resolved.map_err(|error| self.blame(key, error))
+    }
+
+    /// What a message about this value should name: the file that it is read from, or else its line.
+    pub fn origin(&self, key: &str, value: &Value) -> String {
+        match value["file"].as_str().or_else(|| file_named_by(value.as_str()?)) {
+            Some(file) => self.folder.join(file).display().to_string(),
+            None => self.blame(key, "").to_string().trim_end_matches([':', ' ']).to_owned(),
+        }
     }
 
     /// Points at the key in the target's table if it is there, and otherwise at the top of the file.

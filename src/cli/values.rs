@@ -1,10 +1,11 @@
 //! The small notations that flags and settings share.
 
+use std::io;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use rust_decimal::Decimal;
 
 use crate::model::Shard;
@@ -52,19 +53,35 @@ pub fn parse_shard(text: &str) -> anyhow::Result<Shard> {
 /// Trims the value, and reads it from a file if it is `@FILE`. `@@` stands for a leading `@`.
 /// The error does not quote the value, which may be a secret that happens to begin so.
 pub fn resolve(value: &str, folder: &Path) -> anyhow::Result<String> {
-    match value.trim().strip_prefix('@') {
-        None => Ok(value.trim().to_owned()),
-        Some(literal) if literal.starts_with('@') => Ok(literal.to_owned()),
+    match file_named_by(value) {
         Some(file) => {
             Ok(read_text(&folder.join(file)).context("cannot read the file that it names")?.trim().to_owned())
         }
+        None => Ok(value.trim().strip_prefix('@').unwrap_or(value.trim()).to_owned()),
     }
 }
 
+pub fn file_named_by(value: &str) -> Option<&str> {
+    value.trim().strip_prefix('@').filter(|file| !file.starts_with('@'))
+}
+
 pub fn read_pem(path: Option<&PathBuf>) -> anyhow::Result<Option<Vec<u8>>> {
-    let read =
-        |path: &PathBuf| read_text(path).with_context(|| format!("cannot read {} as PEM", path.display()));
-    path.map(|path| read(path).map(String::into_bytes)).transpose()
+    let Some(path) = path else { return Ok(None) };
+    let name = path.display();
+    match read_text(path) {
+        Ok(text) => Ok(Some(text.into_bytes())),
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::InvalidData) =>
+        {
+            bail!(
+                "{name} is binary, and only PEM can be read. Convert PKCS#12 (.p12, .pfx) with \
+                 `openssl pkcs12 -nodes -in FILE -out client.pem`, and DER with `openssl x509 -inform der -in FILE`."
+            )
+        }
+        Err(error) => Err(error.context(format!("cannot read {name} as PEM"))),
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Names the likely cause of a request that got nowhere, and the fix. `run` and `doctor` share these words.
 
-use crate::model::{Outcome, Request};
+use crate::model::{Answer, Outcome, Request};
 use crate::transport::{Connection, MAX_BODY};
 
 /// `credentials` are the variables to blame for a refusal.
@@ -23,10 +23,7 @@ pub fn diagnose(
         Outcome::Cut { .. } => return outcome.summary(),
     };
     match answer.status {
-        200..300 => format!(
-            "{route} answered {} with something other than the API's JSON. Check --base-url.",
-            answer.status
-        ),
+        200..300 => format!("{route} answered {} with {}", answer.status, unreadable_body(answer)),
         300..400 => format!(
             "{route} redirects to {}, and redirects are never followed. Give the API's final address as --base-url.",
             answer.header("location").unwrap_or("another address")
@@ -54,10 +51,42 @@ pub fn diagnose(
     }
 }
 
+/// What a successful answer holds in place of the JSON that the suite reads, and what to do about it.
+fn unreadable_body(answer: &Answer) -> String {
+    let media_type = answer.header("content-type").unwrap_or_default().to_ascii_lowercase();
+    let start = answer.body.trim_start().chars().take(512).collect::<String>().to_ascii_lowercase();
+    let is_web_page =
+        media_type.contains("html") || start.contains("<html") || start.contains("<!doctype html");
+    let what = if start.is_empty() {
+        "an empty body"
+    } else if is_web_page {
+        return "a web page: something other than the API's JSON. Check --base-url.".to_owned();
+    } else if answer.is_page() {
+        "XML, which retrysafe cannot read"
+    } else if serde_json::from_str::<serde::de::IgnoredAny>(&answer.body).is_ok() {
+        return "JSON in which the suite's paths find nothing.".to_owned();
+    } else {
+        "something other than the API's JSON"
+    };
+    format!("{what}. Without a record in the answer, only a count can judge a write: give --count.")
+}
+
 fn no_answer(connection: &Connection, origin: &str, why: &str, outcome: &Outcome) -> String {
     let says = |words: &[&str]| words.iter().any(|word| why.contains(word));
     let is_tls = origin.starts_with("https:");
-    if says(&["UnknownIssuer", "BadSignature", "CaUsedAsEndEntity"]) {
+    if says(&["CaUsedAsEndEntity"]) {
+        format!(
+            "the certificate of {origin} is self-signed, and not trusted. Give that certificate as --ca-cert FILE."
+        )
+    } else if says(&["UnsupportedCertVersion"]) {
+        format!(
+            "the certificate of {origin} is X.509 version 1, which cannot name a host. Issue it again with a subjectAltName."
+        )
+    } else if says(&["not valid for any names"]) {
+        format!(
+            "the certificate of {origin} has no subjectAltName, and a common name alone does not count. Issue it again with one."
+        )
+    } else if says(&["UnknownIssuer", "BadSignature"]) {
         format!(
             "the certificate of {origin} is not trusted ({why}). Give its authority's certificate as --ca-cert FILE."
         )
@@ -71,6 +100,8 @@ fn no_answer(connection: &Connection, origin: &str, why: &str, outcome: &Outcome
         missing_certificate(connection, origin, why)
     } else if says(&["larger than the limit"]) {
         format!("{origin} sent an answer over the limit of {} MiB. Check --base-url.", MAX_BODY >> 20)
+    } else if says(&["the answer's encoding"]) {
+        format!("{origin} answered, but {why}. Check the server, and any Accept-Encoding header of yours.")
     } else if matches!(outcome, Outcome::NotSent { .. }) && !says(&["reset", "eof"]) {
         let proxy =
             if connection.proxy.is_some() || says(&["tunnel"]) { " Check the proxy too." } else { "" };

@@ -16,11 +16,13 @@ pub struct Target {
     pub allowed_hosts: Vec<String>,
     /// Requests a minute. By default a tenth under the suite's rate for a remote host, and no limit on loopback.
     pub rate: Option<NonZeroU32>,
+    /// A shell command that signs each request.
+    pub signer: Option<String>,
 }
 
 impl Target {
     pub fn new(connection: Connection) -> Self {
-        Self { connection, headers: Vec::new(), allowed_hosts: Vec::new(), rate: None }
+        Self { connection, headers: Vec::new(), allowed_hosts: Vec::new(), rate: None, signer: None }
     }
 
     pub fn pace(&self, suite: &Suite) -> Option<NonZeroU32> {

@@ -46,12 +46,12 @@ impl Secrets {
         self.masker().given.add(name, value);
     }
 
-    /// Takes in the JSON of a body that we will send. Done before any request, this gives its secrets the same
+    /// Takes in a body that we will send. Done before any request, this gives its secrets the same
     /// masks in every run, so that `restore_body` can undo them in a later one.
-    pub fn add_body(&self, json: &str) {
-        let (mut masker, mut json) = (self.masker(), json.to_owned());
-        masker.given.mask(&mut json);
-        let replaced = masker.found.mask(&mut json);
+    pub fn add_body(&self, body: &str) {
+        let (mut masker, mut body) = (self.masker(), body.to_owned());
+        masker.given.mask(&mut body);
+        let replaced = masker.found.mask(&mut body);
         masker.in_bodies.extend(replaced);
     }
 

@@ -2,93 +2,75 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use serde_json::Value;
 
 use super::document::{Mistake, deserialize};
-use super::{Scope, Source, Suite, Template, Vars};
+use super::variables::{Absent, names_in, refuse};
+use super::{Scope, Source, Suite, Template, Vars, patch};
 use crate::model::Tenant;
 
 /// What to do about a required variable that has no value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Missing {
     Refuse,
-    /// For commands that send nothing.
+    /// Use a stand-in. A command that sends anything must then call `Suite::require_vars`.
     Pretend,
 }
 
 impl Source {
     pub fn bind(&self, given: &Vars, missing: Missing) -> anyhow::Result<Suite> {
-        let given = |name: &str| given.get(name).filter(|value| !value.is_empty()).cloned();
-        let others = self.vars.iter().filter(|(_, var)| var.per_tenant);
-        let has_other = others.into_iter().any(|(name, _)| given(&format!("other_{name}")).is_some());
+        let is_given = |name: &str| given.get(name).is_some_and(|value| !value.is_empty());
+        let has_other =
+            self.vars.iter().any(|(name, var)| var.per_tenant && is_given(&format!("other_{name}")));
         let mut absent = Vec::new();
-        let mut values = |prefix: &str| {
-            let values = self.vars.iter().map(|(name, var)| {
-                let set_as = format!("{}{name}", if var.per_tenant { prefix } else { "" });
-                let value = given(&set_as).or_else(|| var.default.clone());
-                let is_absent = value.is_none() && var.is_required() && mentions(&self.merged, name);
-                let line = format!("\n  {set_as:<22}{}", var.about);
-                if is_absent && !absent.contains(&line) {
-                    absent.push(line);
-                }
-                // The stand-in is valid as JSON, as a path and as a header.
-                (name.clone(), value.unwrap_or_else(|| if is_absent { "0" } else { "" }.to_owned()))
-            });
-            Arc::new(values.collect::<Vars>())
-        };
-        let (own, other) = (values(""), has_other.then(|| values("other_")));
-        ensure!(
-            absent.is_empty() || missing == Missing::Pretend,
-            "these variables need a value:{}\nSet each with --var NAME=VALUE, as RETRYSAFE_<NAME>, or in retrysafe.toml.",
-            absent.concat()
-        );
+        let own = Arc::new(self.values(given, "", &mut absent));
+        let other = has_other.then(|| Arc::new(self.values(given, "other_", &mut absent)));
+        if missing == Missing::Refuse {
+            refuse(&absent)?;
+        }
 
+        let blame = |mistake| self.blame_given(mistake, given);
         let mut merged = self.merged.clone();
-        fill_settings(&mut merged, &Scope::new(own.clone()), !absent.is_empty())
-            .map_err(|mistake| self.blame(mistake))?;
-        let mut suite: Suite = deserialize(&merged).map_err(|mistake| self.blame(mistake))?;
-        (suite.own, suite.other, suite.digest) = (own, other, self.digest());
+        let resources = merged.get_mut("resources").and_then(Value::as_object_mut);
+        for (name, resource) in resources.into_iter().flatten() {
+            fill_settings(name, resource, &Scope::new(own.clone()), &absent).map_err(blame)?;
+        }
+        let mut suite: Suite = deserialize(&merged).map_err(blame)?;
+        (suite.own, suite.other, suite.absent, suite.digest) = (own, other, absent, self.digest());
         suite.smallest_amount()?;
-        suite.link().and_then(|()| suite.check()).map_err(|mistake| self.blame(mistake))?;
+        suite.link().and_then(|()| suite.check()).map_err(blame)?;
         suite.check_given()?;
         Ok(suite)
     }
 }
 
-/// A suite that replaces the only use of an inherited variable no longer needs it.
-fn mentions(json: &Value, var: &str) -> bool {
-    match json {
-        Value::String(text) => Template::try_from(text.clone())
-            .is_ok_and(|template| template.names().iter().any(|name| name == var)),
-        Value::Array(items) => items.iter().any(|item| mentions(item, var)),
-        Value::Object(members) => members.values().any(|member| mentions(member, var)),
-        _ => false,
+/// Fills the few keys that shape the resource itself, and so cannot wait for a request.
+fn fill_settings(name: &str, resource: &mut Value, scope: &Scope, absent: &[Absent]) -> Result<(), Mistake> {
+    for key in ["id", "key.name", "method", "status.already_made", "body"] {
+        let Some(slot) = resource.pointer_mut(&format!("/{}", key.replace('.', "/"))) else { continue };
+        let Some(text) = slot.as_str() else { continue };
+        let fill = || Template::try_from(text.to_owned())?.text(scope);
+        let is_stand_in = || absent.iter().any(|var| names_in(slot).contains(&var.name));
+        let filled = match key {
+            // JSON written in the file keeps its templates for each request.
+            "body" if !text.trim_start().starts_with("{{") => patch::parse_json(text),
+            "body" if is_stand_in() => Ok(Value::Null),
+            "body" => fill().and_then(|json| parse_given_body(&json)),
+            "status.already_made" => fill().and_then(|list| parse_statuses(&list)),
+            "method" => fill().map(|method| method.to_ascii_uppercase().into()),
+            _ => fill().map(Value::from),
+        };
+        *slot = filled.map_err(|error| Mistake::at(&format!("resources.{name}.{key}"), error))?;
     }
-}
-
-/// Fills the few keys that shape the suite itself, and so cannot wait for a request.
-fn fill_settings(merged: &mut Value, scope: &Scope, pretending: bool) -> Result<(), Mistake> {
-    let resources = merged.get_mut("resources").and_then(Value::as_object_mut);
-    for (name, resource) in resources.into_iter().flatten() {
-        for key in ["id", "key.name", "method", "status.already_made", "body"] {
-            let Some(slot) = resource.pointer_mut(&format!("/{}", key.replace('.', "/"))) else { continue };
-            let Some(text) = slot.as_str().map(str::to_owned) else { continue };
-            let fill = |text: String| Template::try_from(text)?.text(scope);
-            let filled = if key == "body" {
-                // JSON written in the file keeps its templates for each request.
-                let json = if text.trim_start().starts_with("{{") { fill(text) } else { Ok(text) };
-                json.and_then(|json| parse_body(&json))
-                    .or_else(|error| if pretending { Ok(Value::Null) } else { Err(error) })
-            } else if key == "status.already_made" {
-                fill(text).and_then(|list| parse_statuses(&list))
-            } else if key == "method" {
-                fill(text).map(|method| method.to_ascii_uppercase().into())
-            } else {
-                fill(text).map(Value::from)
-            };
-            *slot = filled.map_err(|error| Mistake::at(&format!("resources.{name}.{key}"), error))?;
+    if let Some(fields) = resource.as_object_mut().and_then(|resource| resource.shift_remove("patch")) {
+        if !resource["body"].is_object() && !resource["body"].is_null() {
+            return Err(Mistake::at(
+                &format!("resources.{name}.patch"),
+                "only a body that is an object can be patched",
+            ));
         }
+        patch::apply(&mut resource["body"], fields);
     }
     Ok(())
 }
@@ -100,8 +82,11 @@ fn parse_statuses(list: &str) -> anyhow::Result<Value> {
     statuses.with_context(|| format!("`{list}` is not a list of statuses, such as 409,422"))
 }
 
-fn parse_body(json: &str) -> anyhow::Result<Value> {
-    serde_json::from_str(json).context("the body given is not valid JSON")
+/// An optional variable that is not given leaves the body empty.
+fn parse_given_body(json: &str) -> anyhow::Result<Value> {
+    let mut body = patch::parse_json(if json.trim().is_empty() { "{}" } else { json })?;
+    patch::escape_templates(&mut body);
+    Ok(body)
 }
 
 impl Suite {

@@ -9,10 +9,18 @@ use anyhow::{Context, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
+use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+
+use super::numbers;
 
 /// A suite of 500 resources takes a tenth of this.
 pub const MAX_FILE: u64 = 8 << 20;
+
+/// The keys of suites and settings whose values go into requests.
+const SENT_AS_TYPED: [&str; 4] = ["body", "patch", "changes", "vars"];
+
+const BUILT_IN: &str = "built-in ";
 
 pub struct Document {
     /// The file's name in messages.
@@ -79,11 +87,19 @@ impl Document {
         Ok(Self { name: path.display().to_string(), text })
     }
 
+    pub fn built_in(name: &str, text: &str) -> Self {
+        Self { name: format!("{BUILT_IN}{name}.toml"), text: text.to_owned() }
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.name.starts_with(BUILT_IN)
+    }
+
     pub fn parse(&self) -> anyhow::Result<Value> {
-        match self.text.parse() {
-            Ok(table) => Ok(to_json(toml::Value::Table(table))),
-            Err(error) => Err(self.error(error.span().unwrap_or_default(), error.message())),
-        }
+        let table = DeTable::parse(&self.text)
+            .map_err(|error| self.error(error.span().unwrap_or_default(), error.message()))?;
+        let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+        to_json(&root, false).map_err(|span| self.error(span, "JSON has no such number"))
     }
 
     /// How many steps of `way` this document has, and where the last of them stands.
@@ -115,16 +131,29 @@ impl Document {
     }
 }
 
-fn to_json(value: toml::Value) -> Value {
-    match value {
-        toml::Value::String(text) => text.into(),
-        toml::Value::Integer(number) => number.into(),
-        toml::Value::Float(number) => number.into(),
-        toml::Value::Boolean(flag) => flag.into(),
-        toml::Value::Datetime(time) => time.to_string().into(),
-        toml::Value::Array(items) => items.into_iter().map(to_json).collect(),
-        toml::Value::Table(members) => {
-            members.into_iter().map(|(name, member)| (name, to_json(member))).collect()
+/// With `as_typed`, a number keeps its spelling.
+fn to_json(value: &Spanned<DeValue>, as_typed: bool) -> Result<Value, Range<usize>> {
+    let number = |text: &str| match text.trim_start_matches('+') {
+        text if as_typed => numbers::as_typed(text),
+        text => text.parse().ok().map(Value::Number),
+    };
+    let json = match value.get_ref() {
+        DeValue::String(text) => Some(text.as_ref().into()),
+        DeValue::Integer(integer) if integer.radix() == 10 => number(integer.as_str()),
+        DeValue::Integer(integer) => {
+            u64::from_str_radix(integer.as_str(), integer.radix()).ok().map(Value::from)
         }
-    }
+        DeValue::Float(float) => number(float.as_str()),
+        DeValue::Boolean(flag) => Some((*flag).into()),
+        DeValue::Datetime(time) => Some(time.to_string().into()),
+        DeValue::Array(items) => return items.iter().map(|item| to_json(item, as_typed)).collect(),
+        DeValue::Table(members) => {
+            let members = members.iter().map(|(name, member)| {
+                let name = name.get_ref().as_ref();
+                Ok((name, to_json(member, as_typed || SENT_AS_TYPED.contains(&name))?))
+            });
+            return members.collect();
+        }
+    };
+    json.ok_or(value.span())
 }

@@ -1,15 +1,20 @@
 //! One API as data: its variables, credentials, clauses and resources, loaded and checked before anything is sent.
 
 mod bind;
+mod blame;
+mod body;
 mod certify;
 mod check;
 pub mod document;
 mod fake;
+pub mod numbers;
+mod patch;
 mod paths;
 mod resource;
 mod scope;
 mod source;
 mod template;
+mod variables;
 mod wire_format;
 
 use std::sync::Arc;
@@ -20,13 +25,14 @@ use serde::Deserialize;
 
 use crate::model::Tenant;
 pub use bind::Missing;
+pub use body::BodyTemplate;
 pub use certify::Certify;
 pub use fake::{Fake, Faker, new_uuid, seed_of};
 pub use paths::{OneOrMany, Paths, decimal, text};
 pub use resource::{Action, KeyIn, KeySpec, List, Ready, Resource, TotalSpec, WitnessSpec};
 pub use scope::{Record, Scope};
 pub use source::{BUILT_IN, Source};
-pub use template::{BodyTemplate, Template};
+pub use template::Template;
 
 /// The value of each variable. One that is optional and not given is empty.
 pub type Vars = IndexMap<String, String>;
@@ -66,6 +72,8 @@ pub struct Suite {
     own: Arc<Vars>,
     #[serde(skip)]
     other: Option<Arc<Vars>>,
+    #[serde(skip)]
+    absent: Vec<variables::Absent>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -90,17 +98,24 @@ pub enum Auth {
         user: Template,
         password: Template,
     },
-    /// The client-credentials grant. The token is fetched again when it expires or is refused.
+    /// The client-credentials grant, or another login. The token is fetched again when it expires or is refused.
     OAuth2 {
         /// A URL, or a path under the base URL.
         token_url: Template,
+        #[serde(default)]
         client_id: Template,
+        #[serde(default)]
         client_secret: Template,
         #[serde(default)]
         scope: Template,
         /// Send the id and the secret as form fields, not as basic authentication.
         #[serde(default)]
         credentials_in_body: bool,
+        /// Further form fields, such as `audience`. One that comes out empty is left out.
+        #[serde(default)]
+        params: IndexMap<String, Template>,
+        /// JSON to send in place of the form.
+        body: Option<Box<BodyTemplate>>,
     },
 }
 
@@ -135,8 +150,11 @@ impl Suite {
         Scope::new(self.values(tenant).clone())
     }
 
-    /// A variable's value, unless it is empty.
+    /// A variable's value, unless it is empty or only a stand-in.
     pub fn var(&self, tenant: Tenant, name: &str) -> Option<&str> {
+        if self.absent.iter().any(|absent| absent.name == self.var_name(tenant, name)) {
+            return None;
+        }
         self.values(tenant).get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 

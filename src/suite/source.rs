@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::document::{Document, Mistake, deserialize, suggestion};
-use super::{Suite, Var};
+use super::{Suite, Var, patch};
 
 pub const BUILT_IN: [(&str, &str); 4] = [
     ("remittances", include_str!("../../suites/remittances.toml")),
@@ -23,15 +23,22 @@ const MAX_EXTENDS: usize = 16;
 
 pub struct Source {
     /// The user's own file first, then each that it extends.
-    documents: Vec<Document>,
+    pub(super) documents: Vec<Document>,
     pub(super) merged: Value,
     pub vars: IndexMap<String, Var>,
+    /// Where each variable's value came from, for messages: a flag, a file or the environment.
+    pub origins: IndexMap<String, String>,
 }
 
 impl Source {
     /// `name` is a built-in suite or a file.
     pub fn load(name: &str) -> anyhow::Result<Self> {
-        let mut source = Self { documents: Vec::new(), merged: Value::Null, vars: IndexMap::new() };
+        let mut source = Self {
+            documents: Vec::new(),
+            merged: Value::Null,
+            vars: IndexMap::new(),
+            origins: IndexMap::new(),
+        };
         let mut layers = Vec::new();
         let (mut next, mut folder) = (Some(name.trim().to_owned()), Path::new("").to_owned());
         while let Some(name) = next {
@@ -43,7 +50,8 @@ impl Source {
                 Some(extending) => extending.blame(&Mistake::at("extends", error)),
                 None => error,
             })?;
-            let layer = document.parse()?;
+            let mut layer = document.parse()?;
+            read_patches(&mut layer).map_err(|mistake| document.blame(&mistake))?;
             if layer.get("format").is_some_and(|format| *format != FORMAT) {
                 return Err(document
                     .blame(&Mistake::at("format", format!("this version reads format {FORMAT} only"))));
@@ -53,7 +61,7 @@ impl Source {
             source.documents.push(document);
             layers.push(layer);
         }
-        layers.into_iter().rev().for_each(|layer| overlay(&mut source.merged, layer));
+        layers.into_iter().rev().for_each(|layer| overlay(&mut source.merged, layer, &[]));
         source.apply_shapes().map_err(|mistake| source.blame(mistake))?;
 
         #[derive(Deserialize)]
@@ -81,6 +89,11 @@ impl Source {
         });
         let settings = schemars::generate::SchemaSettings::draft07().with_transform(optional);
         let mut schema = settings.into_generator().into_root_schema_for::<Suite>().to_value();
+        // A patch is merged into the body before the resource is read.
+        schema["definitions"]["Resource"]["properties"]["patch"] = serde_json::json!({
+            "description": "Fields to merge into the inherited body: a table, or JSON as text, where null removes one.",
+            "type": ["object", "string"],
+        });
         schema["properties"]["shapes"] = schema["properties"]["resources"].clone();
         schema
     }
@@ -90,20 +103,6 @@ impl Source {
         let digest =
             lines.fold(Sha256::new(), |digest, line| digest.chain_update(line).chain_update("\n")).finalize();
         digest.iter().map(|byte| format!("{byte:02x}")).collect()
-    }
-
-    /// Points at the file and line that the merged value came from.
-    pub(super) fn blame(&self, mistake: Mistake) -> anyhow::Error {
-        let mut ways = vec![mistake.way.clone()];
-        if let [table, name, rest @ ..] = mistake.way.as_slice()
-            && let Some(shape) = self.merged[table][name]["like"].as_str()
-        {
-            ways.push([&["shapes".to_owned(), shape.to_owned()], rest].concat());
-        }
-        let places = ways.iter().flat_map(|way| self.documents.iter().map(move |document| (document, way)));
-        let best = places.min_by_key(|(document, way)| way.len() - document.find(way).0);
-        let (document, way) = best.expect("a suite has a file");
-        document.blame(&Mistake { way: way.clone(), ..mistake })
     }
 
     fn apply_shapes(&mut self) -> Result<(), Mistake> {
@@ -120,7 +119,7 @@ impl Source {
                     format!("no shape is named `{like}`{}", suggestion(like, known)),
                 )
             })?;
-            overlay(&mut shaped, resource.take());
+            overlay(&mut shaped, resource.take(), &["resources", name]);
             *resource = shaped;
         }
         Ok(())
@@ -129,7 +128,7 @@ impl Source {
 
 fn open(name: &str, folder: &Path) -> anyhow::Result<Document> {
     if let Some((_, text)) = BUILT_IN.iter().find(|(built_in, _)| *built_in == name) {
-        return Ok(Document { name: format!("built-in {name}.toml"), text: (*text).to_owned() });
+        return Ok(Document::built_in(name, text));
     }
     let path = folder.join(name);
     if !path.exists() && path.extension().is_none() {
@@ -141,16 +140,34 @@ fn open(name: &str, folder: &Path) -> anyhow::Result<Document> {
     Document::read(&path)
 }
 
-/// Tables merge key by key. A body or a way to authenticate makes sense only whole, so it is replaced.
-fn overlay(base: &mut Value, over: Value) {
-    match (base, over) {
-        (Value::Object(base), Value::Object(over)) => {
-            for (name, value) in over {
-                let is_whole = matches!(name.as_str(), "body" | "auth");
-                let slot = base.entry(name).or_insert(Value::Null);
-                if is_whole { *slot = value } else { overlay(slot, value) }
+fn read_patches(layer: &mut Value) -> Result<(), Mistake> {
+    for table in ["resources", "shapes"] {
+        for (name, resource) in layer.get_mut(table).and_then(Value::as_object_mut).into_iter().flatten() {
+            if let Some(fields) = resource.get_mut("patch") {
+                patch::read(fields).map_err(|error| Mistake::at(&format!("{table}.{name}.patch"), error))?;
             }
         }
-        (base, over) => *base = over,
+    }
+    Ok(())
+}
+
+/// Tables merge key by key. A body or a way to authenticate makes sense only whole, so it is replaced.
+/// `way` leads to `base`, since a variable or a resource may have any of these names too.
+fn overlay(base: &mut Value, over: Value, way: &[&str]) {
+    let (table, over) = match (base, over) {
+        (Value::Object(table), Value::Object(over)) => (table, over),
+        (base, over) => return *base = over,
+    };
+    let is_resource = matches!(way, ["resources" | "shapes", _]);
+    if is_resource && over.contains_key("body") {
+        table.shift_remove("patch");
+    }
+    for (name, value) in over {
+        let slot = table.entry(&name).or_insert(Value::Null);
+        match (way, name.as_str()) {
+            ([], "auth") | (["resources" | "shapes", _, ..], "body" | "read_body") => *slot = value,
+            (_, "patch") if is_resource => patch::combine(slot, value),
+            _ => overlay(slot, value, &[way, &[&name]].concat()),
+        }
     }
 }

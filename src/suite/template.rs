@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use minijinja::{Environment, Expression, UndefinedBehavior};
 use percent_encoding::utf8_percent_encode;
 use schemars::JsonSchema;
@@ -11,6 +11,9 @@ use serde_json::Value;
 
 use super::Scope;
 use crate::model::URL_RESERVED;
+
+/// minijinja recurses once for each operator, so a much longer expression would overflow the stack.
+const LONGEST_EXPRESSION: usize = 500;
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
@@ -38,17 +41,6 @@ enum Part {
     Expression(String, Box<Expression<'static, 'static>>),
 }
 
-/// JSON whose strings are templates. Filling leaves, not JSON text, keeps any value from changing the structure.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(from = "Value")]
-#[schemars(inline, with = "Value")]
-pub enum BodyTemplate {
-    Fixed(Value),
-    Leaf(Template),
-    Array(Vec<Self>),
-    Object(Vec<(String, Self)>),
-}
-
 impl TryFrom<String> for Template {
     type Error = anyhow::Error;
 
@@ -58,6 +50,10 @@ impl TryFrom<String> for Template {
         while let Some((text, opened)) = rest.split_once("{{") {
             let (code, after) = opened.split_once("}}").context("a `{{` has no `}}`")?;
             let code = code.trim().to_owned();
+            ensure!(
+                code.len() <= LONGEST_EXPRESSION,
+                "an expression is over the limit of {LONGEST_EXPRESSION} bytes"
+            );
             match ENVIRONMENT.compile_expression_owned(code.clone()) {
                 Ok(expression) => {
                     parts.extend([Part::Text(text.into()), Part::Expression(code, expression.into())])
@@ -75,6 +71,11 @@ impl TryFrom<String> for Template {
 }
 
 impl Template {
+    /// A leaf of a body. A mistake in it shows when it is filled.
+    pub(super) fn leaf(text: String) -> Self {
+        Self::try_from(text).unwrap_or_else(|why| Self(vec![Part::Broken(why.to_string())]))
+    }
+
     pub fn text(&self, scope: &Scope) -> anyhow::Result<String> {
         self.fill(&scope.context(), false)
     }
@@ -113,7 +114,7 @@ impl Template {
     }
 
     /// A template that is one expression keeps that value's type, so that an amount can be a JSON number.
-    fn json(&self, context: &minijinja::Value) -> anyhow::Result<Value> {
+    pub(super) fn json(&self, context: &minijinja::Value) -> anyhow::Result<Value> {
         match self.0.as_slice() {
             [Part::Expression(code, expression)] => {
                 Ok(serde_json::to_value(evaluate(code, expression, context)?)?)
@@ -137,68 +138,12 @@ fn evaluate(
     }
 }
 
-impl Default for BodyTemplate {
-    fn default() -> Self {
-        Self::Object(Vec::new())
-    }
-}
-
-impl From<Value> for BodyTemplate {
-    fn from(json: Value) -> Self {
-        match json {
-            Value::String(text) if text.contains("{{") => Self::Leaf(
-                Template::try_from(text).unwrap_or_else(|why| Template(vec![Part::Broken(why.to_string())])),
-            ),
-            Value::Array(items) => Self::Array(items.into_iter().map(Self::from).collect()),
-            Value::Object(members) => {
-                Self::Object(members.into_iter().map(|(name, member)| (name, member.into())).collect())
-            }
-            fixed => Self::Fixed(fixed),
-        }
-    }
-}
-
-impl BodyTemplate {
-    pub fn json(&self, scope: &Scope) -> anyhow::Result<Value> {
-        self.fill(&scope.context())
-    }
-
-    fn fill(&self, context: &minijinja::Value) -> anyhow::Result<Value> {
-        match self {
-            Self::Fixed(value) => Ok(value.clone()),
-            Self::Leaf(template) => template.json(context),
-            Self::Array(items) => items.iter().map(|item| item.fill(context)).collect(),
-            Self::Object(members) => {
-                // With room for the key.
-                let mut filled = serde_json::Map::with_capacity(members.len() + 1);
-                for (name, member) in members {
-                    filled.insert(name.clone(), member.fill(context)?);
-                }
-                Ok(filled.into())
-            }
-        }
-    }
-
-    /// Each template, with the dotted way to it from `way`.
-    pub fn leaves(&self, way: String) -> Vec<(String, &Template)> {
-        match self {
-            Self::Fixed(_) => Vec::new(),
-            Self::Leaf(template) => vec![(way, template)],
-            Self::Array(items) => {
-                (0..).zip(items).flat_map(|(at, item)| item.leaves(format!("{way}.{at}"))).collect()
-            }
-            Self::Object(members) => {
-                members.iter().flat_map(|(name, member)| member.leaves(format!("{way}.{name}"))).collect()
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::suite::BodyTemplate;
 
     fn scope() -> Scope {
         Scope::new(
@@ -210,6 +155,13 @@ mod tests {
     fn a_value_stays_one_part_of_a_url() {
         let template = Template::try_from("people/{{ name }}".to_owned()).unwrap();
         assert_eq!(template.path(&scope()).unwrap(), "/people/a%2Fb%20%22c%22%3F");
+    }
+
+    #[test]
+    fn a_long_expression_is_worked_out_or_refused() {
+        let sum = |terms: usize| Template::try_from(format!("{{{{ {} }}}}", vec!["1"; terms].join("+")));
+        assert_eq!(sum(250).unwrap().text(&scope()).unwrap(), "250");
+        assert!(sum(50_000).unwrap_err().to_string().contains("over the limit"));
     }
 
     #[test]

@@ -18,6 +18,20 @@ pub fn to_http(request: &Request) -> anyhow::Result<http::Request<()>> {
     builder.body(()).context("the request is not valid HTTP")
 }
 
+/// HTTP/2 has the host in the request's address, and forbids headers about the connection.
+pub fn to_http2(request: &Request) -> anyhow::Result<http::Request<()>> {
+    let mut head = to_http(request)?;
+    for name in ["connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade"] {
+        head.headers_mut().remove(name);
+    }
+    if let Some(host) = head.headers_mut().remove(http::header::HOST) {
+        let mut address = head.uri().clone().into_parts();
+        address.authority = Some(host.as_bytes().try_into().context("the Host header is not a host")?);
+        *head.uri_mut() = address.try_into()?;
+    }
+    Ok(head)
+}
+
 pub async fn collect<E>(
     head: http::response::Parts,
     chunks: impl Stream<Item = Result<Bytes, E>>,
@@ -48,7 +62,9 @@ fn decompress(encoding: &[u8], packed: &[u8]) -> anyhow::Result<Vec<u8>> {
         b"deflate" => Box::new(flate2::read::ZlibDecoder::new(packed)),
         b"br" => Box::new(brotli_decompressor::Decompressor::new(packed, 4096)),
         b"identity" => Box::new(packed),
-        other => anyhow::bail!("the answer's encoding, {}, was not asked for", other.escape_ascii()),
+        other => {
+            anyhow::bail!("the answer's encoding, {}, is none of gzip, deflate and br", other.escape_ascii())
+        }
     };
     let mut body = Vec::new();
     reader.take(MAX_BODY as u64 + 1).read_to_end(&mut body).context("cannot decompress the answer")?;

@@ -138,7 +138,7 @@ pub async fn release(transport: &Transport, requests: &[Request], how: Release) 
     }
 }
 
-/// One connection for each origin that speaks HTTP/2, and otherwise one for each request.
+/// As few connections as HTTP/2 allows, and otherwise one for each request.
 async fn prepare(
     dialer: &Dialer,
     requests: &[Request],
@@ -153,11 +153,13 @@ async fn prepare(
     let origins = by_origin.into_values().map(|group| async move {
         let first = dialer.open(&group[0].1.url).await?;
         if first.http2 {
-            let connection = Http2::handshake(first).await?;
-            return group
-                .iter()
-                .map(|(position, request)| Ok((*position, connection.hold(request, keep(request))?)))
-                .collect();
+            let connections =
+                enough_for(group.len(), Http2::handshake(first).await?, dialer, &group[0].1.url).await?;
+            let holds =
+                group.iter().zip(connections.iter().cycle()).map(|((position, request), connection)| {
+                    Ok((*position, connection.hold(request, keep(request))?))
+                });
+            return holds.collect();
         }
         let others = try_join_all(group[1..].iter().map(|(_, request)| dialer.open(&request.url))).await?;
         let links = [first].into_iter().chain(others);
@@ -169,4 +171,11 @@ async fn prepare(
     let mut prepared: Vec<_> = try_join_all(origins).await?.into_iter().flatten().collect();
     prepared.sort_by_key(|(position, _)| *position);
     Ok(prepared.into_iter().map(|(_, prepared)| prepared).collect())
+}
+
+/// `first`, and more connections if the server allows it fewer streams than there are requests.
+async fn enough_for(requests: usize, first: Http2, dialer: &Dialer, url: &str) -> anyhow::Result<Vec<Http2>> {
+    let needed = requests.div_ceil(first.most_streams().max(1));
+    let others = try_join_all((1..needed).map(|_| dialer.open(url).and_then(Http2::handshake))).await?;
+    Ok([first].into_iter().chain(others).collect())
 }

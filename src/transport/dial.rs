@@ -3,20 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::Matcher;
 use percent_encoding::percent_decode_str;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tower::ServiceExt;
 use url::Url;
 
-use super::{Connection, is_loopback};
+use super::{Connection, is_loopback, tls};
 
 /// A host that has not accepted a connection by now is down, or drops our packets.
 pub const CONNECT_LIMIT: Duration = Duration::from_secs(5);
@@ -58,8 +57,24 @@ pub struct Dialer {
 
 impl Dialer {
     pub fn new(connection: &Connection) -> anyhow::Result<Self> {
-        let tls = Arc::new(tls_config(connection)?);
-        Ok(Self { tls, proxy: connection.proxy.clone(), proxy_variables: Arc::new(Matcher::from_env()) })
+        let tls = Arc::new(tls::config(connection)?);
+        let dialer =
+            Self { tls, proxy: connection.proxy.clone(), proxy_variables: Arc::new(Matcher::from_env()) };
+        connection.base_urls.iter().try_for_each(|url| dialer.check_proxy(url))?;
+        Ok(dialer)
+    }
+
+    /// Bursts and cuts can speak only plain HTTP to a proxy.
+    fn check_proxy(&self, url: &Url) -> anyhow::Result<()> {
+        let Some(proxy) = self.proxy_for(url) else { return Ok(()) };
+        ensure!(
+            proxy.scheme() == "http",
+            "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY names a {}:// proxy, and only http:// ones work. \
+             Give one as --proxy, or add {} to NO_PROXY.",
+            proxy.scheme(),
+            url.host_str().unwrap_or_default()
+        );
+        Ok(())
     }
 
     pub fn tls_config(&self) -> rustls::ClientConfig {
@@ -125,45 +140,6 @@ fn proxy_authorization(proxy: &Url) -> Option<String> {
     (pair != b":").then(|| format!("Basic {}", BASE64_STANDARD.encode(pair)))
 }
 
-fn tls_config(connection: &Connection) -> anyhow::Result<rustls::ClientConfig> {
-    let mut roots = rustls::RootCertStore::empty();
-    // Reading the system's roots takes longer than a whole run against loopback.
-    if connection.base_urls.iter().any(|url| url.scheme() == "https" || !is_loopback(url)) {
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    }
-    if let Some(pem) = &connection.ca_pem {
-        for certificate in certificates(pem, "--ca-cert")? {
-            roots.add(certificate).context("--ca-cert holds a certificate that cannot be used")?;
-        }
-    }
-    let builder =
-        rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots);
-    let mut config = match &connection.identity_pem {
-        None => builder.with_no_client_auth(),
-        Some((chain, key)) => {
-            let key = PrivateKeyDer::from_pem_slice(key)
-                .map_err(|_| anyhow::anyhow!("--client-key holds no unencrypted private key in PEM form"))?;
-            builder
-                .with_client_auth_cert(certificates(chain, "--client-cert")?, key)
-                .context("--client-key does not belong to --client-cert")?
-        }
-    };
-    config.alpn_protocols = vec![b"http/1.1".to_vec()];
-    if !connection.http1_only {
-        config.alpn_protocols.insert(0, b"h2".to_vec());
-    }
-    Ok(config)
-}
-
-fn certificates(pem: &[u8], flag: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
-    let found = found.with_context(|| format!("{flag} is not valid PEM"))?;
-    ensure!(!found.is_empty(), "{flag} holds no certificate in PEM form");
-    Ok(found)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -182,6 +158,21 @@ mod tests {
         assert_eq!(proxy.host_str(), Some("proxy.test"));
         assert_eq!(proxy_authorization(&proxy).unwrap(), "Basic YW5hOnBAc3M=");
         assert_eq!(dialer(None).proxy_for(&"http://localhost:9".parse().unwrap()), None);
+    }
+
+    #[test]
+    fn only_an_http_proxy_is_taken_from_the_variables() {
+        let check = |proxy: &str, url: &str| {
+            let proxy_variables = Arc::new(Matcher::builder().all(proxy).build_lossy());
+            Dialer { proxy_variables, ..dialer(None) }.check_proxy(&url.parse().unwrap())
+        };
+        for scheme in ["https", "socks5", "socks5h"] {
+            let proxy = format!("{scheme}://ana:sesame@proxy.test:1080");
+            let error = check(&proxy, "https://staging.test").unwrap_err().to_string();
+            assert!(error.contains(&format!("a {scheme}:// proxy")) && !error.contains("sesame"), "{error}");
+            assert!(check(&proxy, "https://localhost").is_ok());
+        }
+        assert!(check("proxy.test:3128", "https://staging.test").is_ok());
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod cut;
 mod dial;
 mod guard;
 mod pace;
+mod tls;
 mod traffic;
 mod wire;
 
@@ -22,6 +23,7 @@ use dial::Dialer;
 pub use guard::{is_loopback, may_write, parse_base_url};
 pub use pace::{Pacer, retry_after};
 use traffic::Traffic;
+use wire::{Http2, hold_http1};
 
 /// How to reach the servers. The same settings serve plain requests, bursts and cuts.
 #[derive(Clone, Debug)]
@@ -52,6 +54,7 @@ pub struct Transport {
     dialer: Dialer,
     traffic: Traffic,
     timeout: Duration,
+    http1_only: bool,
 }
 
 impl Connection {
@@ -101,11 +104,17 @@ impl Transport {
             dialer,
             traffic: Traffic::default(),
             timeout: connection.timeout,
+            http1_only: connection.http1_only,
         })
     }
 
     pub async fn send(&self, request: &Request, new_connection: bool) -> Sent {
         let _flight = self.traffic.depart();
+        // On HTTP/2, reqwest would send a Host header beside the URL's host, and servers refuse the two together.
+        let names_host = request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("host"));
+        if names_host && request.url.starts_with("https:") && !self.http1_only {
+            return self.timed(Box::pin(self.send_on_own_connection(request))).await;
+        }
         let client = if new_connection { &self.unpooled } else { &self.pooled };
         self.timed(async {
             let method = request.method.parse().map_err(not_sent)?;
@@ -122,6 +131,18 @@ impl Transport {
             answer::collect(head, http_body_util::BodyDataStream::new(body)).await.map_err(unknown)
         })
         .await
+    }
+
+    async fn send_on_own_connection(&self, request: &Request) -> Result<Outcome, Outcome> {
+        let link = self.dialer.open(&request.url).await.map_err(not_sent)?;
+        let (mut held, answer) = if link.http2 {
+            Http2::handshake(link).await.and_then(|connection| connection.hold(request, usize::MAX))
+        } else {
+            hold_http1(link, request, 1, None).await
+        }
+        .map_err(not_sent)?;
+        held.finish().await.map_err(unknown)?;
+        answer.await.map_err(unknown)
     }
 
     /// Sends all but the end of each request, then releases the ends.

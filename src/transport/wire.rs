@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncWriteExt, WriteHalf};
 use tokio::sync::{Semaphore, oneshot};
 
-use super::answer::{MAX_BODY, collect, to_http};
+use super::answer::{MAX_BODY, collect, to_http, to_http2};
 use super::dial::{Link, Socket};
 use crate::model::{Outcome, Request};
 
@@ -48,12 +48,26 @@ pub struct Http2 {
 impl Http2 {
     pub async fn handshake(link: Link) -> anyhow::Result<Self> {
         // Windows as large as any answer that we accept save returning capacity as we read.
-        let (requests, connection) = h2::client::Builder::new()
+        let (requests, mut connection) = h2::client::Builder::new()
             .initial_window_size(2 * MAX_BODY as u32)
             .initial_connection_window_size(1 << 30)
             .handshake(link.socket)
             .await?;
+        // The server's settings, with its limit on streams, come before its answer to a ping.
+        let mut pings = connection.ping_pong().expect("nothing else has taken it");
+        tokio::select! {
+            pong = pings.ping(h2::Ping::opaque()) => drop(pong?),
+            ended = &mut connection => {
+                ended?;
+                anyhow::bail!("the server closed the connection");
+            }
+        }
         Ok(Self { requests, driver: connection.map(|ended| ended.map_err(Arc::new)).boxed().shared() })
+    }
+
+    /// How many requests the server takes at a time on this connection.
+    pub fn most_streams(&self) -> usize {
+        self.requests.current_max_send_streams()
     }
 
     /// Writes every queued frame, in one write.
@@ -64,7 +78,7 @@ impl Http2 {
     /// Sends the request but for the last `keep` bytes of its body; nothing, if the body is shorter.
     pub fn hold(&self, request: &Request, keep: usize) -> anyhow::Result<(Held, Pending)> {
         let mut connection = self.clone();
-        let mut head = to_http(request)?;
+        let mut head = to_http2(request)?;
         let mut body = Bytes::from(request.body.clone());
         if !body.is_empty() {
             head.headers_mut().insert(http::header::CONTENT_LENGTH, body.len().into());
@@ -111,7 +125,7 @@ pub async fn hold_http1(
     for (name, value) in &request.headers {
         write!(text, "{name}: {value}\r\n")?;
     }
-    if !request.body.is_empty() || head.method() != http::Method::DELETE {
+    if !request.body.is_empty() || ![http::Method::GET, http::Method::DELETE].contains(head.method()) {
         write!(text, "content-length: {}\r\n", request.body.len())?;
     }
     if let Some(heard) = heard {

@@ -1,19 +1,17 @@
 //! The flags that say what to check and how to reach it. A flag beats the environment, which beats the settings file.
 
-use std::io::Write;
+mod variables;
+
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 
 use super::settings::Settings;
 use super::values::{parse_duration, parse_rate, read_pem, resolve};
 use crate::client::Target;
 use crate::sandbox::Sandbox;
-use crate::suite::document::suggestion;
-use crate::suite::{Missing, Source, Suite, Vars};
 use crate::transport::{Connection, parse_base_url};
 
 const BODY_KEY: &str = "body-key";
@@ -24,7 +22,7 @@ pub struct TargetArgs {
     /// The server to check; also RETRYSAFE_BASE_URL. Give it once for each replica to spread retries across them
     #[arg(long, value_name = "URL")]
     pub base_url: Vec<String>,
-    /// remittances (the default), wallet, idempotency-key, body-key, or a TOML file; also RETRYSAFE_SUITE
+    /// remittances (the default), wallet, idempotency-key, body-key, path-key, once, or a TOML file; also RETRYSAFE_SUITE
     #[arg(long, value_name = "NAME|FILE")]
     pub suite: Option<String>,
     /// A suite variable; also RETRYSAFE_<NAME>. A value of @FILE is read from that file
@@ -63,6 +61,9 @@ pub struct TargetArgs {
     /// The limit for one exchange [default: 30s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub timeout: Option<Duration>,
+    /// A shell command that signs each request: it reads the request as JSON, and prints the headers to add
+    #[arg(long, value_name = "COMMAND")]
+    pub signer: Option<String>,
 }
 
 /// The flags, the environment and the settings file, taken together.
@@ -115,75 +116,6 @@ impl Setup<'_> {
         match self.sandbox {
             Some(sandbox) => vec![sandbox.url().to_owned()],
             None => self.list(&self.args.base_url, "base_url", &self.settings.base_url),
-        }
-    }
-
-    pub fn suite(&self, missing: Missing) -> anyhow::Result<Arc<Suite>> {
-        let chosen = self.args.suite.clone().or(self.env("suite"));
-        let source = Source::load(
-            chosen.as_ref().or(self.settings.suite.as_ref()).map_or("remittances", String::as_str),
-        )?;
-        let settable = source.settable();
-        let names = || settable.keys().map(String::as_str);
-        let mut vars = Vars::new();
-
-        vars.extend(
-            self.sandbox
-                .iter()
-                .flat_map(|sandbox| sandbox_vars(sandbox, chosen.as_deref()))
-                .map(|(name, value)| (name.to_owned(), value)),
-        );
-        for (name, value) in &self.settings.vars {
-            let (key, hint) = (format!("vars.{name}"), suggestion(name, names()));
-            // The file's variables may be for another suite than the one that was asked for.
-            if !settable.contains_key(name) && (chosen.is_none() || !hint.is_empty()) {
-                return Err(self.settings.blame(&key, format!("the suite has no such variable{hint}")));
-            }
-            let is_overridden = self.env(name).is_some()
-                || self.args.var.iter().any(|pair| pair.starts_with(&format!("{name}=")));
-            if settable.contains_key(name) && !is_overridden {
-                vars.insert(name.clone(), self.settings.value(&key, value)?);
-            }
-        }
-        for name in names() {
-            if let Some(value) = self.env(name) {
-                vars.insert(name.to_owned(), resolve(&value, Path::new("")).with_context(|| env_name(name))?);
-            }
-        }
-        for pair in &self.args.var {
-            let (name, value) = pair.split_once('=').context("--var takes NAME=VALUE")?;
-            let name = name.trim();
-            if !settable.contains_key(name) {
-                let hint = Some(suggestion(name, names())).filter(|hint| !hint.is_empty());
-                bail!(
-                    "the suite has no variable `{name}`{}",
-                    hint.unwrap_or_else(|| format!("; it has {}", names().collect::<Vec<_>>().join(", ")))
-                );
-            }
-            vars.insert(
-                name.to_owned(),
-                resolve(value, Path::new("")).with_context(|| format!("--var {name}"))?,
-            );
-        }
-        self.warn_of_near_misses(names().filter(|name| !vars.contains_key(*name)).collect(), |name| {
-            settable.contains_key(name)
-        });
-        source.bind(&vars, missing).map(Arc::new)
-    }
-
-    /// Other programs may use the prefix too, so a misspelt name in the environment can only be pointed out.
-    fn warn_of_near_misses(&self, unset: Vec<&str>, is_known: impl Fn(&str) -> bool) {
-        let names = std::env::vars_os()
-            .filter_map(|(name, _)| Some(name.to_str()?.strip_prefix("RETRYSAFE_")?.to_lowercase()));
-        for name in names.filter(|name| self.sandbox.is_none() && !is_known(name)) {
-            if let Some(meant) = unset.iter().find(|meant| strsim::damerau_levenshtein(&name, meant) <= 1) {
-                let _ = writeln!(
-                    anstream::stderr(),
-                    "warning: {} is not used; did you mean {}?",
-                    env_name(&name),
-                    env_name(meant)
-                );
-            }
         }
     }
 
@@ -246,7 +178,9 @@ impl Setup<'_> {
             );
         }
         let allowed_hosts = self.list(&args.allow_host, "allow_host", &settings.allow_host);
-        Ok(Target { connection, headers, allowed_hosts, rate: self.rate() })
+        let signer =
+            args.signer.clone().or(settings.signer.clone()).filter(|command| !command.trim().is_empty());
+        Ok(Target { connection, headers, allowed_hosts, rate: self.rate(), signer })
     }
 }
 
@@ -254,24 +188,4 @@ fn parse_proxy(text: &str) -> anyhow::Result<url::Url> {
     let text = if text.contains("://") { text.trim().to_owned() } else { format!("http://{}", text.trim()) };
     let url = url::Url::parse(&text).ok().filter(|url| url.scheme() == "http");
     url.context("--proxy takes an HTTP proxy, as http://[USER:PASSWORD@]HOST:PORT")
-}
-
-/// What any of the built-in suites needs to run against the sandbox. Its only body-keyed routes want the tenant's key.
-fn sandbox_vars(sandbox: &Sandbox, suite: Option<&str>) -> Vec<(&'static str, String)> {
-    let endpoint: &[_] = match suite {
-        Some(BODY_KEY) => &[
-            ("path", "/organizations/acme/v2/senders"),
-            ("body", r#"{"firstName":"Nora","lastName":"Prado"}"#),
-        ],
-        _ => &[
-            ("path", "/wallet/transfers"),
-            ("list_path", "/wallet/transfers"),
-            ("body", r#"{"amount":12,"currency":"USD"}"#),
-        ],
-    };
-    sandbox
-        .credentials()
-        .into_iter()
-        .chain(endpoint.iter().map(|(name, value)| (*name, (*value).to_owned())))
-        .collect()
 }

@@ -1,0 +1,130 @@
+//! Finds what the user must change to mend a mistake in a merged suite: a line of a file, or a variable.
+
+use anyhow::anyhow;
+use serde_json::Value;
+
+use super::document::{Document, Mistake};
+use super::variables::names_in;
+use super::{Source, Suite, Vars};
+
+impl Source {
+    /// Points at the variable that filled the faulty key, if the user cannot have gone wrong in the key itself.
+    pub(super) fn blame_given(&self, mistake: Mistake, given: &Vars) -> anyhow::Error {
+        let mut value = &self.merged;
+        for step in &mistake.way {
+            if !value.is_string() {
+                value = &value[step];
+            }
+        }
+        let is_whole_body = mistake.way.last().is_some_and(|key| key == "body")
+            && value.as_str().is_some_and(|text| text.trim_start().starts_with("{{"));
+        let mut names = names_in(value);
+        names.retain(|name| given.contains_key(name));
+        if names.is_empty() || !(is_whole_body || self.locate(&mistake).0.is_built_in()) {
+            return self.blame(mistake);
+        }
+        let origin =
+            |name: &String| self.origins.get(name).cloned().unwrap_or(format!("the variable `{name}`"));
+        anyhow!("{}: {}", names.iter().map(origin).collect::<Vec<_>>().join(", "), mistake.message)
+    }
+
+    /// Points at the file and line that the merged value came from.
+    pub(super) fn blame(&self, mistake: Mistake) -> anyhow::Error {
+        let (document, way) = self.locate(&mistake);
+        if mistake.message.starts_with("missing field") {
+            let missing = self.missing_keys();
+            if missing.len() > 1 {
+                return anyhow!(
+                    "{}: these keys are missing:\n  {}",
+                    self.documents[0].name,
+                    missing.join("\n  ")
+                );
+            }
+        }
+        if let Some(error) = self.blame_replaced_body(&mistake, document) {
+            return error;
+        }
+        let error = document.blame(&Mistake { way, ..mistake });
+        match &self.documents[0] {
+            own if document.is_built_in() && !own.is_built_in() => {
+                anyhow!("{} does not fit the suite that it extends: {error}", own.name)
+            }
+            _ => error,
+        }
+    }
+
+    fn locate(&self, mistake: &Mistake) -> (&Document, Vec<String>) {
+        let mut ways = vec![mistake.way.clone()];
+        if let [table, name, rest @ ..] = mistake.way.as_slice() {
+            if let Some(shape) = self.merged[table][name]["like"].as_str() {
+                ways.push([&["shapes".to_owned(), shape.to_owned()], rest].concat());
+            }
+            if let [key, fields @ ..] = rest
+                && key == "body"
+                && fields.first().is_some_and(|field| !self.merged[table][name]["patch"][field].is_null())
+            {
+                ways.insert(0, [&[table.clone(), name.clone(), "patch".to_owned()], fields].concat());
+            }
+        }
+        let places = ways.iter().flat_map(|way| self.documents.iter().map(move |document| (document, way)));
+        let best = places.min_by_key(|(document, way)| way.len() - document.find(way).0);
+        let (document, way) = best.expect("a suite has a file");
+        (document, way.clone())
+    }
+
+    /// An inherited line breaks when a later file gives part of a body, in the belief that the rest is kept.
+    fn blame_replaced_body(&self, mistake: &Mistake, blamed: &Document) -> Option<anyhow::Error> {
+        let resources = self.merged["resources"].as_object()?.keys();
+        let mut suspects = resources.filter(|name| {
+            mistake.message.contains(&format!("`{name}."))
+                || (mistake.way.get(1) == Some(name) && mistake.message.starts_with("no needed resource"))
+        });
+        suspects.find_map(|name| {
+            let way = ["resources", name, "body"].map(str::to_owned).to_vec();
+            let mut later = self.documents.iter().take_while(|document| !std::ptr::eq(*document, blamed));
+            let document = later.find(|document| document.find(&way).0 == way.len())?;
+            let message = format!(
+                "this replaces the whole inherited body, which breaks {} ({}). \
+                 To change only some fields, put them under [resources.{name}.patch]",
+                mistake.way.join("."),
+                mistake.message
+            );
+            Some(document.blame(&Mistake { way, message }))
+        })
+    }
+
+    /// Deserializing stops at the first key that is missing. The schema knows them all.
+    fn missing_keys(&self) -> Vec<String> {
+        let root = schemars::schema_for!(Suite).to_value();
+        let mut missing = Vec::new();
+        find_missing(&root, &root, &self.merged, "", &mut missing);
+        missing
+    }
+}
+
+fn find_missing(root: &Value, schema: &Value, value: &Value, way: &str, missing: &mut Vec<String>) {
+    let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
+    let referred = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+    let chosen = list("oneOf")
+        .filter(|choice| choice["required"][0].as_str().is_some_and(|key| value.get(key).is_some()));
+    for part in referred.into_iter().chain(list("anyOf")).chain(chosen) {
+        find_missing(root, part, value, way, missing);
+    }
+    match value {
+        Value::Object(members) => {
+            let absent = list("required").filter_map(Value::as_str).filter(|key| !members.contains_key(*key));
+            missing.extend(absent.map(|key| format!("{way}{key}")));
+            for (key, member) in members {
+                if let Some(schema) = schema["properties"].get(key).or(schema.get("additionalProperties")) {
+                    find_missing(root, schema, member, &format!("{way}{key}."), missing);
+                }
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                find_missing(root, &schema["items"], item, &format!("{way}{index}."), missing);
+            }
+        }
+        _ => {}
+    }
+}
