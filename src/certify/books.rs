@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use rust_decimal::Decimal;
-
+use super::message::holds;
 use crate::client::Client;
 use crate::ledger::{Cap, Effect, Ledger, Reservation, Undo};
 use crate::model::{Outcome, Price, Tenant};
-use crate::suite::{Record, Resource, Suite};
+use crate::suite::{Record, Resource};
 
 pub struct Books {
     pub ledger: Ledger,
@@ -46,17 +45,17 @@ impl Books {
         self.records().entry((resource.name.clone(), record.id.clone())).or_insert(record.into());
     }
 
-    /// What a payment with these inputs asks to move. It is unknown unless the proxy saw them being made.
-    pub fn price(&self, suite: &Suite, payment: &Resource, inputs: &[String]) -> Price {
+    /// The single-use inputs with these ids that the proxy saw being made. One answer may hold several offers.
+    pub fn inputs(&self, ids: &[String]) -> Vec<(Arc<str>, Arc<Record>)> {
         let records = self.records();
-        let mut scope = suite.scope(Tenant::Own);
-        for needed in suite.needs(payment) {
-            if let Some(record) = inputs.iter().find_map(|id| records.get(&(needed.name.clone(), id.clone())))
-            {
-                scope.set(&needed.name, record.clone());
-            }
-        }
-        payment.amount(&scope).filter(Decimal::is_sign_positive).map_or(Price::Unknown, Price::Known)
+        let find = |id: &String| {
+            let mut inputs = records.iter().filter(|(_, record)| !record.answer.is_null());
+            let by_id = inputs.clone().find(|(_, record)| record.id == *id);
+            let ((resource, _), record) =
+                by_id.or_else(|| inputs.find(|(_, record)| holds(&record.answer, id)))?;
+            Some((resource.clone(), record.clone()))
+        };
+        ids.iter().filter_map(find).collect()
     }
 
     /// Settles a payment by its outcome. It must come before `add`, which makes the record a known one.

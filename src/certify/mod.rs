@@ -3,13 +3,19 @@
 
 mod books;
 pub mod certificate;
+mod contract;
+mod disturber;
 mod judge;
+mod message;
+mod observer;
 mod play;
+mod price;
 mod program;
 mod proxy;
 mod relay;
 mod routes;
 mod scenario;
+mod upstream;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,17 +25,22 @@ use rust_decimal::Decimal;
 
 use crate::client::{Client, Target};
 use crate::ledger::Cap;
-use crate::model::{CaseReport, Disturbance, Ending, FORMAT, History, Report, Run, Terms, Verdict};
+use crate::model::{CaseReport, Ending, FORMAT, History, Judgement, Report, Run, Terms, Verdict};
 use crate::runner::{Event, Selection, oversee};
 use crate::suite::Suite;
 use books::Books;
+use contract::Contract;
 pub use play::{Answer, Driver, Tester, start_sandbox};
 use routes::Routes;
 use scenario::Scenario;
-pub use scenario::TRANSFERS;
+pub use scenario::{TRANSFERS, Trials};
+use upstream::Upstream;
 
-/// The three held answers overlap, and five more programs start beside them without starving two cores.
-const UNPACED_CONCURRENCY: usize = 8;
+/// The three held answers and four outages only wait, and five more programs beside them do not starve two cores.
+const UNPACED_CONCURRENCY: usize = 12;
+
+/// Where a suite has no `max_spend`: room for a client that pays more than the suite would, or pays twice.
+const MONEY_HEADROOM: usize = 8;
 
 /// Four records, two waits for them, a retry, and three requests a transfer.
 const USUAL_REQUESTS: u64 = 7 + 3 * TRANSFERS as u64;
@@ -43,8 +54,7 @@ pub struct Options {
     pub embedded: bool,
     pub selection: Selection,
     pub concurrency: Option<usize>,
-    /// The longest that an answer is held back.
-    pub hold: Duration,
+    pub trials: Trials,
     /// The longest that a program may send nothing.
     pub patience: Duration,
     pub max_requests: Option<u64>,
@@ -58,14 +68,6 @@ pub struct Options {
     pub env_name: fn(&str) -> String,
 }
 
-/// What the proxies of all scenarios share.
-struct Upstream {
-    client: Client,
-    target: Target,
-    routes: Routes,
-    books: Books,
-}
-
 /// The scenarios and the means to play them. Making one sends nothing.
 pub struct Certifier {
     upstream: Arc<Upstream>,
@@ -76,21 +78,34 @@ pub struct Certifier {
 impl Certifier {
     pub fn new(suite: Arc<Suite>, target: Target, options: Options) -> anyhow::Result<Self> {
         target.guard(&suite)?;
-        let routes = Routes::new(&suite)?;
-        let scenarios = scenario::select(&suite, &options.selection)?;
-        let (requests, money) = match options.embedded {
-            true => (u64::MAX, Decimal::MAX),
-            false => (
-                scenarios.len() as u64 * USUAL_REQUESTS * REQUEST_HEADROOM,
-                scenario::section(&suite)?.max_spend,
-            ),
-        };
+        let contract = Contract::of(&suite)?;
+        let routes = Routes::new(&suite, &contract)?;
+        let scenarios =
+            scenario::select(scenario::all(&suite, &contract, options.trials), &options.selection)?;
+        let (mut requests, mut money) = (u64::MAX, Decimal::MAX);
+        if !options.embedded {
+            requests = scenarios.len() as u64 * USUAL_REQUESTS * REQUEST_HEADROOM;
+            let payments = Decimal::from(scenarios.len() * TRANSFERS * MONEY_HEADROOM);
+            let amount = price::sample_amount(&suite, &suite.resources[&contract.payment]);
+            let planned =
+                amount.filter(|amount| !amount.is_zero()).map(|amount| amount.saturating_mul(payments));
+            money = contract.table.max_spend.or(planned).unwrap_or(money);
+        }
         let client = Client::new(suite, &target, options.max_requests.unwrap_or(requests))?;
         let books = Books::new(Cap {
             amount: options.max_spend.unwrap_or(money),
             is_given: options.max_spend.is_some(),
         });
-        Ok(Self { upstream: Arc::new(Upstream { client, target, routes, books }), scenarios, options })
+        Ok(Self {
+            upstream: Arc::new(Upstream { client, target, contract, routes, books }),
+            scenarios,
+            options,
+        })
+    }
+
+    /// The parties that a client is to make before its transfers.
+    pub fn parties(&self) -> &[Arc<str>] {
+        &self.upstream.contract.table.parties
     }
 
     /// The number of scenarios, and about how many requests they take.
@@ -104,30 +119,45 @@ impl Certifier {
         interrupt: impl Future<Output = ()>,
         watch: impl Fn(Event),
     ) -> anyhow::Result<Report> {
-        let (Upstream { client, books: Books { ledger, .. }, .. }, options) =
-            (&*self.upstream, &self.options);
+        let Upstream { client, contract, books, .. } = &*self.upstream;
+        let (ledger, options) = (&books.ledger, &self.options);
         let work = async {
-            let cases = self.play_all(&watch).await?;
+            let cases = self.play_all(&watch).await;
             if options.cleanup && !options.embedded {
                 client.clean_up(ledger).await;
             }
-            anyhow::Ok(cases)
+            cases
         };
-        let (done, run) = oversee(client, work, interrupt, &watch).await;
-        let (cases, suite) = (done?, &client.suite);
+        let (cases, run) = oversee(client, work, interrupt, &watch).await;
+        let mut cases = cases?;
+        let judgements = judge::judge_all(cases.iter().map(|case| &case.history));
+        for (case, judgement) in cases.iter_mut().zip(judgements) {
+            case.judgement = self.as_asked(judgement);
+        }
+        let mut untested = contract.untested.clone();
+        untested.extend((!options.trials.resumes).then(|| scenario::CRASHES_UNTESTED.to_owned()));
         let run = Run {
             targets: if options.embedded { vec![Run::EMBEDDED.to_owned()] } else { run.targets },
             client: Some(client.secrets.masked(options.driver.describe())),
             spent: ledger.spent(),
             unpriced: ledger.unpriced(),
+            untested,
             filters: options.selection.as_typed(),
             strict: options.strict,
             no_skips: options.no_skips,
-            halted: client.halt_reason().cloned().or(ledger.refusal()),
+            halted: self.halt_reason(),
             ..run
         };
-        let clauses = judge::clauses(scenario::section(suite)?);
-        Ok(Report { format: FORMAT, run, clauses, cases, counts: vec![], created: client.created(ledger) })
+        let (clauses, created) = (contract.clauses.clone(), client.created(ledger));
+        Ok(Report { format: FORMAT, run, clauses, cases, counts: vec![], created })
+    }
+
+    fn halt_reason(&self) -> Option<String> {
+        self.upstream.client.halt_reason().cloned().or(self.upstream.books.ledger.refusal())
+    }
+
+    fn as_asked(&self, judgement: Judgement) -> Judgement {
+        if self.options.strict { judgement.strict() } else { judgement }
     }
 
     /// The calm scenario goes first and alone. It is the control: a client that cannot finish it would only
@@ -151,9 +181,8 @@ impl Certifier {
             Driver::Program(_) => self.options.concurrency.unwrap_or(by_default),
             Driver::Hand(_) => 1,
         };
-        others.sort_by_key(|scenario| {
-            at_once > 1 && scenario.conduct.disturbance != Some(Disturbance::AnswerHeld)
-        });
+        // Those that only wait start first, so that the others run meanwhile.
+        others.sort_by_key(|scenario| at_once > 1 && scenario.limit().is_zero());
         let played = futures::stream::iter(others).map(|scenario| self.case(scenario, excuse, watch));
         cases.extend(played.buffer_unordered(at_once).try_collect::<Vec<_>>().await?);
         cases.sort_by_key(|case| self.scenarios.iter().position(|scenario| scenario.name == case.name));
@@ -166,15 +195,14 @@ impl Certifier {
         excuse: Option<&str>,
         watch: &impl Fn(Event),
     ) -> anyhow::Result<CaseReport> {
-        let (Upstream { client, books: Books { ledger, .. }, .. }, began) = (&*self.upstream, Instant::now());
-        let history = match client.halt_reason().cloned().or(ledger.refusal()).or(excuse.map(Into::into)) {
+        let (client, began) = (&self.upstream.client, Instant::now());
+        let history = match self.halt_reason().or(excuse.map(Into::into)) {
             None => self.play(scenario).await?,
             stopped => {
                 History { stopped, conduct: Some(scenario.conduct.clone().into()), ..History::default() }
             }
         };
-        let judgement = judge::judge(&history);
-        let judgement = if self.options.strict { judgement.strict() } else { judgement };
+        let judgement = self.as_asked(judge::judge(&history));
         let rerun =
             format!("{} --exact {} {}", self.options.rerun, scenario.name, self.options.driver.arguments());
         let case = CaseReport {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use anyhow::Context;
 use futures::future::LocalBoxFuture;
 use tokio::net::TcpListener;
 
-use super::program::Program;
+use super::program::{Program, last_lines};
 use super::relay::Relay;
 use super::scenario::{Scenario, TRANSFERS};
 use super::{Certifier, proxy};
@@ -72,38 +73,23 @@ impl Certifier {
         // A server of its own keeps a client with fixed keys from meeting another scenario's records.
         let is_isolated = options.embedded && matches!(options.driver, Driver::Program(_));
         let sandbox = is_isolated.then(start_sandbox).transpose()?;
-        let connection = &self.upstream.target.connection;
-        let relay = Arc::new(Relay {
-            upstream: self.upstream.clone(),
-            bases: match &sandbox {
-                Some(sandbox) => vec![sandbox.url().to_owned()],
-                None => {
-                    (0..connection.base_urls.len()).map(|turn| connection.base(turn).to_owned()).collect()
-                }
-            },
-            scenario: scenario.clone(),
-            hold: options.hold,
-            log: Default::default(),
-            over: Default::default(),
-        });
-
-        let (ending, output) = match &options.driver {
-            Driver::Program(words) => {
-                let listener =
-                    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("the proxy cannot listen")?;
-                let mut program = Program::start(words, &self.variables(listener.local_addr()?))?;
-                let work = async {
-                    tokio::select! {
-                        ending = program.wait() => ending,
-                        how = outstay(&relay, options.patience) => Ending::Killed { how },
-                    }
-                };
-                let ending = self.serve_during(&listener, &relay, work).await;
-                (ending, program.end(&client.secrets).await)
+        let listener = match &options.driver {
+            Driver::Program(_) => {
+                TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("the proxy cannot listen")?
             }
             Driver::Hand(tester) => {
                 tester.listener.set_nonblocking(true)?;
-                let listener = TcpListener::from_std(tester.listener.try_clone()?)?;
+                TcpListener::from_std(tester.listener.try_clone()?)?
+            }
+        };
+        let url = format!("http://{}", listener.local_addr()?);
+        let own_server = sandbox.as_ref().map(Sandbox::url);
+        let relay = Arc::new(Relay::new(self.upstream.clone(), scenario.clone(), url, own_server));
+
+        let mut conduct = scenario.conduct.clone();
+        match &options.driver {
+            Driver::Program(words) => self.run_program(words, &listener, &relay, &mut conduct).await?,
+            Driver::Hand(tester) => {
                 let work = async {
                     match (tester.lead)(&scenario.name).await {
                         Answer::Succeeded => Ending::Succeeded,
@@ -114,20 +100,71 @@ impl Certifier {
                         }
                     }
                 };
-                (self.serve_during(&listener, &relay, work).await, String::new())
+                conduct.ending = self.serve_during(&listener, &relay, work).await;
             }
-        };
-
-        relay.over.cancel();
-        // Each request still open ends with the exchange's own time limit, or with the run.
-        while relay.log().is_busy() {
-            tokio::time::sleep(TICK).await;
         }
-        let mut log = std::mem::take(&mut *relay.log());
+        relay.over.cancel();
+        until_idle(&relay).await;
+
+        let mut log = relay.log();
         log.entries.sort_by_key(|(exchange, _)| exchange.sent_us);
-        let (exchanges, deeds) = log.entries.into_iter().unzip();
-        let conduct = Conduct { deeds, ending, output, ..scenario.conduct.clone() };
-        Ok(History { exchanges, stopped: log.stopped, conduct: Some(conduct.into()), ..History::default() })
+        let (exchanges, requests) = log.entries.drain(..).unzip();
+        // Masked last, when every credential that the client sent has been seen.
+        let output = last_lines(&client.secrets.masked(conduct.output));
+        let conduct = Conduct { requests, output, ..conduct };
+        Ok(History {
+            exchanges,
+            stopped: log.stopped.take(),
+            conduct: Some(conduct.into()),
+            ..History::default()
+        })
+    }
+
+    /// Runs the program to its end. One that resumes is started again after a crash, and after an outage in
+    /// which it gave up, as a job queue would.
+    async fn run_program(
+        &self,
+        words: &[OsString],
+        listener: &TcpListener,
+        relay: &Arc<Relay>,
+        conduct: &mut Conduct,
+    ) -> anyhow::Result<()> {
+        let state = self.options.trials.resumes.then(tempfile::tempdir).transpose();
+        let state = state.context("cannot make the client's state folder")?;
+        let variables = self.variables(&relay.url, state.as_ref().map(tempfile::TempDir::path));
+        // Pauses that double grow as long as the outage has lasted.
+        let longest_pause =
+            if conduct.has_outage() { relay.scenario.limit().mul_f32(1.5) } else { Duration::ZERO };
+        let patience = self.options.patience.max(longest_pause);
+        loop {
+            let is_first_start = conduct.restarted_after.is_none();
+            let mut program = Program::start(words, &variables)?;
+            let (ending, output) = {
+                let work = async {
+                    tokio::select! {
+                        ending = program.wait() => ending,
+                        how = out_of_patience(relay, patience) => Ending::Killed { how },
+                        () = relay.kill_due.cancelled(), if is_first_start => {
+                            program.kill();
+                            Ending::Killed { how: "was killed by the scenario".to_owned() }
+                        }
+                    }
+                };
+                (self.serve_during(listener, relay, work).await, program.end().await)
+            };
+            conduct.ending = ending;
+            conduct.output += &output;
+
+            let has_given_up = conduct.has_outage() && matches!(conduct.ending, Ending::Failed { .. });
+            let is_due = relay.kill_due.is_cancelled() || has_given_up;
+            let may_restart = state.is_some() && is_first_start && relay.log().stopped.is_none();
+            if !(is_due && may_restart && relay.log().disturber.release()) {
+                return Ok(());
+            }
+            relay.killed.cancel();
+            until_idle(relay).await;
+            conduct.restarted_after = Some(relay.log().arrived);
+        }
     }
 
     async fn serve_during(
@@ -150,7 +187,7 @@ impl Certifier {
     }
 
     /// What a client is told. The suite's other variables are taken away, since they may be of another server.
-    pub fn variables(&self, proxy: std::net::SocketAddr) -> Vec<(String, Option<String>)> {
+    pub fn variables(&self, proxy_url: &str, state: Option<&Path>) -> Vec<(String, Option<String>)> {
         let suite = &self.upstream.client.suite;
         let is_disposable =
             |name: &String| suite.resources.values().any(|it| it.disposable.as_ref() == Some(name));
@@ -158,14 +195,25 @@ impl Certifier {
             let value = suite.var(Tenant::Own, name).filter(|_| !is_disposable(name));
             [(name.clone(), value.map(str::to_owned)), (format!("other_{name}"), None)]
         });
-        let ours = [("base_url", format!("http://{proxy}")), ("transfers", TRANSFERS.to_string())];
-        let all = ours.into_iter().map(|(name, value)| (name.to_owned(), Some(value))).chain(of_suite);
+        let ours = [
+            ("base_url", Some(proxy_url.to_owned())),
+            ("transfers", Some(TRANSFERS.to_string())),
+            ("state_dir", state.map(|folder| folder.display().to_string())),
+        ];
+        let all = ours.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(of_suite);
         all.map(|(name, value)| ((self.options.env_name)(&name), value)).collect()
     }
 }
 
+/// Each request still open ends with the exchange's own time limit, or with the run.
+async fn until_idle(relay: &Relay) {
+    while relay.log().is_busy() {
+        tokio::time::sleep(TICK).await;
+    }
+}
+
 /// Resolves, with the reason, when a client has had its time. Waiting for the proxy is not its time.
-async fn outstay(relay: &Relay, patience: Duration) -> String {
+async fn out_of_patience(relay: &Relay, patience: Duration) -> String {
     let (mut silent, mut in_all, mut arrived) = (Duration::ZERO, Duration::ZERO, 0);
     loop {
         tokio::time::sleep(TICK).await;
@@ -173,11 +221,8 @@ async fn outstay(relay: &Relay, patience: Duration) -> String {
         if log.is_busy() {
             continue;
         }
-        silent = if std::mem::replace(&mut arrived, log.arrived) == arrived {
-            silent + TICK
-        } else {
-            Duration::ZERO
-        };
+        silent = if log.arrived == arrived { silent + TICK } else { Duration::ZERO };
+        arrived = log.arrived;
         in_all += TICK;
         if silent >= patience {
             return format!("was killed after {patience:?} without a request (--patience allows more)");

@@ -12,7 +12,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
 
 use crate::model::Ending;
-use crate::transport::Secrets;
+use crate::shell::ProcessGroup;
 
 /// Far more than is shown, so that the cut that makes room cannot leave half a secret in view.
 const KEPT_BYTES: usize = 64 << 10;
@@ -29,13 +29,10 @@ const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "HTTP_PROXY", "all_proxy", "AL
 
 pub struct Program {
     child: Child,
-    group: Group,
+    group: Option<ProcessGroup>,
     output: Arc<Mutex<VecDeque<u8>>>,
     output_ended: oneshot::Receiver<()>,
 }
-
-/// Kills every process of a group when dropped.
-struct Group(#[cfg_attr(not(unix), allow(dead_code))] Option<u32>);
 
 impl Program {
     /// A variable without a value is removed from what the program inherits.
@@ -79,7 +76,7 @@ impl Program {
             }
             let _ = ended.send(());
         });
-        Ok(Self { group: Group(child.id()), child, output, output_ended })
+        Ok(Self { group: Some(ProcessGroup::led_by(&child)), child, output, output_ended })
     }
 
     pub async fn wait(&mut self) -> Ending {
@@ -91,25 +88,26 @@ impl Program {
         }
     }
 
-    /// Kills whatever is left of it, and returns the last lines that it printed.
-    pub async fn end(mut self, secrets: &Secrets) -> String {
-        drop(self.group);
-        let _ = self.child.kill().await;
+    /// Kills its whole group at once, as a crash would.
+    pub fn kill(&mut self) {
+        self.group = None;
+        let _ = self.child.start_kill();
+    }
+
+    /// Kills whatever is left of it, and returns the end of its output, which is not masked yet.
+    pub async fn end(mut self) -> String {
+        self.kill();
+        let _ = self.child.wait().await;
         let _ = tokio::time::timeout(LAST_OUTPUT, self.output_ended).await;
         let mut kept = self.output.lock().expect("no panic holds this lock");
-        let text = secrets.masked(String::from_utf8_lossy(kept.make_contiguous()));
-        let text = text.trim_end();
-        let lines: Vec<_> =
-            text[text.ceil_char_boundary(text.len().saturating_sub(SHOWN_BYTES))..].lines().collect();
-        lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n")
+        String::from_utf8_lossy(kept.make_contiguous()).into_owned()
     }
 }
 
-impl Drop for Group {
-    fn drop(&mut self) {
-        #[cfg(unix)]
-        if let Some(leader) = self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
-            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
-        }
-    }
+/// As much of a program's masked output as a report shows.
+pub fn last_lines(output: &str) -> String {
+    let text = output.trim_end();
+    let lines: Vec<_> =
+        text[text.ceil_char_boundary(text.len().saturating_sub(SHOWN_BYTES))..].lines().collect();
+    lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n")
 }

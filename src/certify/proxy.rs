@@ -75,29 +75,30 @@ async fn handle(
         }
         Err(error) => return Err(io::Error::other(error)),
     };
-    let (path, request) = body.and_then(|body| plain(&head, body)).map_err(|error| {
+    let request = body.and_then(|body| plain(&head, body)).map_err(|error| {
         relay.stop(format!("the proxy cannot pass on {} {}: {error}", head.method, head.uri.path()));
         io::Error::other(error)
     })?;
     // A task of its own, so that what the server does is recorded even if the client hangs up.
     let (reply, answer) = oneshot::channel();
-    tokio::spawn(relay.pass_on(path, request, reply));
+    tokio::spawn(relay.pass_on(request, reply));
     response(answer.await.map_err(io::Error::other)?).map_err(io::Error::other)
 }
 
-/// The tidied path, and the request with a URL that still lacks the server's base.
-fn plain(head: &http::request::Parts, body: String) -> anyhow::Result<(String, Request)> {
+/// The request, with a URL that still lacks the server's base.
+fn plain(head: &http::request::Parts, body: String) -> anyhow::Result<Request> {
     // Dot segments are resolved here, so that none can lead out of the server's base path later.
     let url =
         url::Url::parse(&format!("http://proxy/{}", head.uri.path())).context("its path is not valid")?;
     let path: String =
         url.path().split('/').filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect();
+    let slash = if head.uri.path().ends_with('/') { "/" } else { "" };
     let query = head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
     let headers = head.headers.iter().filter(|(name, _)| !HOP_HEADERS.contains(&name.as_str()));
     let headers =
         headers.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
-    let url = format!("{path}{query}");
-    Ok((path, Request { method: head.method.as_str().to_uppercase(), url, headers: headers.collect(), body }))
+    let url = format!("{path}{slash}{query}");
+    Ok(Request { method: head.method.as_str().to_uppercase(), url, headers: headers.collect(), body })
 }
 
 fn response(answer: Answer) -> http::Result<http::Response<Full<Bytes>>> {

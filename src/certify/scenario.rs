@@ -1,32 +1,62 @@
 //! The scenarios: a calm one, and each disturbance on each keyed create.
 
-use anyhow::{Context, bail, ensure};
+use std::time::Duration;
 
-use crate::model::{Conduct, Disturbance, Tenant};
+use anyhow::{bail, ensure};
+
+use super::contract::Contract;
+use crate::model::Disturbance::{self, *};
+use crate::model::{Conduct, Tenant};
 use crate::runner::Selection;
+use crate::suite::Suite;
 use crate::suite::document::suggestion;
-use crate::suite::{Certify, Suite};
 
 /// The fewest that show a key or a quote serving two. It is the same in every scenario, so that it gives none away.
 pub const TRANSFERS: usize = 2;
 
-const DISTURBANCES: [(Disturbance, &str, &str); 8] = [
-    (Disturbance::RequestLost, "request-lost", "close the connection without passing the request on"),
-    (Disturbance::AnswerLost, "answer-lost", "let the server make it, then close the connection"),
+pub const CRASHES_UNTESTED: &str = "A crash of the client was not tested; `certify --resumes` tests it.";
+
+const DISTURBANCES: [(Disturbance, &str, &str); 14] = [
+    (RequestLost, "request-lost", "close the connection without passing the request on"),
+    (AnswerLost, "answer-lost", "let the server make it, then close the connection"),
     // Some HTTP libraries repeat a request once by themselves, which would hide the client's own retry.
-    (Disturbance::AnswerLostTwice, "answer-lost-twice", "lose the answer, and that of the first retry too"),
-    (Disturbance::BadGateway, "502", "let the server make it, then answer 502"),
-    (Disturbance::Unavailable, "503", "let the server make it, then answer 503"),
-    (Disturbance::GatewayTimeout, "504", "let the server make it, then answer 504"),
+    (AnswerLostTwice, "answer-lost-twice", "lose the answer, and that of the first retry too"),
+    (ServerError, "500", "let the server make it, then answer 500"),
+    (BadGateway, "502", "let the server make it, then answer 502"),
+    (Unavailable, "503", "let the server make it, then answer 503"),
+    (GatewayTimeout, "504", "let the server make it, then answer 504"),
+    (AnswerHeld, "answer-held", "let the server make it, then hold the answer until the client gives up"),
+    (Throttled, "429", "answer 429 without passing the request on"),
     (
-        Disturbance::AnswerHeld,
-        "answer-held",
-        "let the server make it, then hold the answer until the client gives up",
+        InProgress,
+        "in-progress",
+        "lose the answer, then tell the retry that the first request is still running",
     ),
-    (Disturbance::Throttled, "429", "answer 429 without passing the request on"),
+    (Outage, "outage", "let the server make it, then answer 503 to every attempt"),
+    // A client that gives up at the first 503 may still run out of retries on closed connections.
+    (NetworkOutage, "network-outage", "let the server make it, then close the connection of every attempt"),
+    (CrashBefore, "crash-before", "kill the client before the server has the request, and start it again"),
+    (CrashAfter, "crash-after", "let the server make it, then kill the client and start it again"),
 ];
 
-#[derive(Clone)]
+/// The settings that decide which scenarios there are, and how long they may last.
+#[derive(Clone, Copy)]
+pub struct Trials {
+    /// The client can carry on after a crash.
+    pub resumes: bool,
+    /// The longest that an answer is held back.
+    pub hold: Duration,
+    /// How long an outage lasts for a client that keeps trying.
+    pub outage: Duration,
+}
+
+impl Trials {
+    /// The hold outlasts the usual timeout of 30 s. The outage outlasts five attempts whose pauses double from 1 s.
+    pub const DEFAULT: Self =
+        Self { resumes: false, hold: Duration::from_secs(31), outage: Duration::from_secs(20) };
+}
+
+#[derive(Clone, Default)]
 pub struct Scenario {
     pub name: String,
     pub rule: String,
@@ -37,58 +67,87 @@ pub struct Scenario {
     pub spared: usize,
     /// How many parties a client makes before the aimed one; `None` if a payment is aimed at.
     pub parties_before: Option<usize>,
+    /// The status by which the aimed resource says "still in progress".
+    pub in_progress: Option<u16>,
 }
 
-pub fn section(suite: &Suite) -> anyhow::Result<&Certify> {
-    let section = suite.certify.as_ref();
-    section.with_context(|| {
-        format!("the suite `{}` has no [certify] section, so it asks nothing of clients", suite.name)
-    })
+impl Scenario {
+    /// `--hold` or `--outage`, in the scenarios that spend their time waiting.
+    pub fn limit(&self) -> Duration {
+        Duration::from_millis(self.conduct.limit_ms)
+    }
 }
 
-pub fn select(suite: &Suite, selection: &Selection) -> anyhow::Result<Vec<Scenario>> {
-    let mut scenarios = all(suite)?;
+pub fn select(mut scenarios: Vec<Scenario>, selection: &Selection) -> anyhow::Result<Vec<Scenario>> {
     let names = || scenarios.iter().map(|scenario| scenario.name.as_str());
     if let Some(filter) = selection.idle_filter(names()) {
-        bail!("no scenario matches `{filter}`{}", suggestion(filter, names()));
+        let needs_resumes = filter.contains("crash") && !scenarios.iter().any(|it| it.conduct.has_crash());
+        let hint =
+            if needs_resumes { "; crashes take --resumes".to_owned() } else { suggestion(filter, names()) };
+        bail!("no scenario matches `{filter}`{hint}");
     }
     scenarios.retain(|scenario| selection.selects(&scenario.name));
     ensure!(!scenarios.is_empty(), "--skip leaves no scenario to play");
     Ok(scenarios)
 }
 
-pub fn all(suite: &Suite) -> anyhow::Result<Vec<Scenario>> {
-    let Certify { parties, payment, .. } = section(suite)?;
-    let is_given =
-        |name: &str| suite.resources.get(name).is_some_and(|it| suite.given(Tenant::Own, it).is_some());
-    let scenario = |aim: &str, disturbance, id: &str, about: String| {
+pub fn all(suite: &Suite, contract: &Contract, trials: Trials) -> Vec<Scenario> {
+    let parties = &contract.table.parties;
+    let is_given = |name: &str| suite.given(Tenant::Own, &suite.resources[name]).is_some();
+    let calm = |aim: &str| {
         let place = parties.iter().position(|party| **party == *aim);
+        let status = &suite.resources[aim].status;
+        let mut in_progress = status.in_flight.iter().chain(&status.in_flight_noted).copied();
         Scenario {
-            name: format!("{}::{aim}::client-{id}", suite.name),
-            rule: format!("client-{id}"),
-            about,
+            name: format!("{}::{aim}::client-calm", suite.name),
+            rule: "client-calm".to_owned(),
+            about: "Pass everything on undisturbed.".to_owned(),
             conduct: Conduct {
                 parties: parties.len(),
                 transfers: TRANSFERS,
+                left_out: contract.left_out(),
                 aim: aim.to_owned(),
+                aim_is_party: place.is_some(),
                 aim_is_given: is_given(aim),
-                disturbance,
                 ..Conduct::default()
             },
-            // A retry may go wrong only after an earlier transfer, so two scenarios let the first pass.
-            spared: usize::from(
-                place.is_none()
-                    && matches!(disturbance, Some(Disturbance::AnswerLostTwice | Disturbance::Unavailable)),
-            ),
+            spared: 0,
             parties_before: place
                 .map(|place| parties[..place].iter().filter(|party| !is_given(party)).count()),
+            in_progress: in_progress
+                .find(|it| !status.replayed.contains(it) && !status.already_made.contains(it)),
         }
     };
-    let mut scenarios = vec![scenario(payment, None, "calm", "Pass everything on undisturbed.".to_owned())];
-    for aim in parties.iter().chain([payment]) {
-        scenarios.extend(DISTURBANCES.map(|(disturbance, id, what)| {
-            scenario(aim, Some(disturbance), id, format!("When the client creates a {aim}, {what}."))
-        }));
+
+    let mut scenarios = vec![calm(&contract.payment)];
+    for aim in parties.iter().chain([&contract.payment]) {
+        for (disturbance, id, what) in DISTURBANCES {
+            let mut scenario = calm(aim);
+            let is_payment = !scenario.conduct.aim_is_party;
+            let applies = match disturbance {
+                InProgress => scenario.in_progress.is_some(),
+                NetworkOutage => is_payment,
+                CrashBefore | CrashAfter => trials.resumes,
+                _ => true,
+            };
+            if !applies {
+                continue;
+            }
+            scenario.name = format!("{}::{aim}::client-{id}", suite.name);
+            scenario.rule = format!("client-{id}");
+            scenario.about = format!("When the client creates the {aim}, {what}.");
+            scenario.conduct.disturbance = Some(disturbance);
+            scenario.conduct.limit_ms = match disturbance {
+                AnswerHeld => trials.hold.as_millis() as u64,
+                Outage | NetworkOutage => trials.outage.as_millis() as u64,
+                _ => 0,
+            };
+            // A retry may go wrong only after an earlier transfer, so some scenarios let the first pass.
+            scenario.spared = usize::from(
+                is_payment && matches!(disturbance, AnswerLostTwice | Unavailable | Outage | CrashAfter),
+            );
+            scenarios.push(scenario);
+        }
     }
-    Ok(scenarios)
+    scenarios
 }

@@ -15,9 +15,9 @@ use super::output::OutputArgs;
 use super::rerun::Rerun;
 use super::signals::{interrupted, runtime};
 use super::target::{TargetArgs, env_name};
-use super::values::parse_duration;
+use super::values::{parse_amount, parse_duration};
 use super::{Failure, print};
-use crate::certify::{Answer, Certifier, Driver, Options, TRANSFERS, Tester, start_sandbox};
+use crate::certify::{Answer, Certifier, Driver, Options, TRANSFERS, Tester, Trials, start_sandbox};
 use crate::model::Exit;
 use crate::runner::{Event, Selection};
 use crate::suite::{Missing, Suite};
@@ -28,6 +28,7 @@ Without --base-url or --target, the server is the embedded sandbox and no creden
 Examples:
   retrysafe certify -- python3 client.py
   retrysafe certify --sign partner.key --subject 'Acme payouts 2.1' -- node client.js
+  retrysafe certify --resumes -- python3 client.py          crashes too
   retrysafe certify transaction::client-502 -- ./client     one scenario
   retrysafe certify --manual --port 8800                    an app that you drive by hand";
 
@@ -45,6 +46,9 @@ pub struct CertifyArgs {
     /// The client, started once a scenario
     #[arg(last = true, value_name = "COMMAND", required_unless_present = "manual")]
     command: Vec<OsString>,
+    /// The client carries on from RETRYSAFE_STATE_DIR after a crash; kill it and start it again to check that
+    #[arg(long, conflicts_with = "manual")]
+    resumes: bool,
     /// Start nothing: print the proxy's URL, and lead a tester through the scenarios
     #[arg(long, conflicts_with = "command")]
     manual: bool,
@@ -57,12 +61,15 @@ pub struct CertifyArgs {
     /// Leave out the scenarios whose names contain this
     #[arg(long, value_name = "FILTER")]
     skip: Vec<String>,
-    /// Copies of the client at once; 1 if they would share a file or a port [default: 8; 1 under a pace]
+    /// Copies of the client at once; 1 if they would share a file or a port [default: 12; 1 under a pace]
     #[arg(long, value_name = "N")]
     concurrency: Option<NonZeroUsize>,
     /// The longest that an answer is held; it should outlast the client's timeout [default: --timeout and 1s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     hold: Option<Duration>,
+    /// How long an outage lasts; it should outlast the client's retries [default: 20s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    outage: Option<Duration>,
     /// Kill a client that sends nothing for this long, or works three times as long [default: --timeout, at least 5s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     patience: Option<Duration>,
@@ -70,7 +77,7 @@ pub struct CertifyArgs {
     #[arg(long, value_name = "N")]
     max_requests: Option<u64>,
     /// Pass on payments up to this sum, fees aside [default: the suite's; no cap on the embedded sandbox]
-    #[arg(long, value_name = "AMOUNT")]
+    #[arg(long, value_name = "AMOUNT", value_parser = parse_amount)]
     max_spend: Option<Decimal>,
     /// Fail on notes too
     #[arg(long)]
@@ -90,7 +97,7 @@ pub struct CertifyArgs {
 }
 
 pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
-    let output = args.output.open()?;
+    let output = args.output.open_signed(args.sign.is_given())?;
     // Only a flag sends a client's money elsewhere: a variable or a default target may be meant for `run`.
     let embedded = args.target.base_url.is_empty() && args.target.target.is_none();
     let sandbox = embedded.then(start_sandbox).transpose().map_err(Failure::tool)?;
@@ -102,8 +109,11 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
         let listener = args.manual.then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, args.port.unwrap_or(0))));
         let listener = listener.transpose().context("the proxy cannot listen on that --port")?;
         let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
-        let hold = args.hold.unwrap_or(timeout + HOLD_MARGIN);
-        let is_usual_hold = args.hold.is_none() && args.target.timeout.or(setup.settings.timeout).is_none();
+        let trials = Trials {
+            resumes: args.resumes,
+            hold: args.hold.unwrap_or(timeout + HOLD_MARGIN),
+            outage: args.outage.unwrap_or(Trials::DEFAULT.outage),
+        };
         let options = Options {
             driver: listener.map_or_else(|| Driver::Program(args.command.clone()), by_hand),
             embedded,
@@ -113,7 +123,7 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
                 exact: args.exact,
             },
             concurrency: args.concurrency.map(usize::from),
-            hold,
+            trials,
             patience: args.patience.unwrap_or(timeout.max(LEAST_PATIENCE)),
             max_requests: args.max_requests,
             max_spend: args.max_spend,
@@ -125,7 +135,7 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
         };
         let certifier = Certifier::new(suite.clone(), target, options)?;
         address.into_iter().for_each(|address| introduce(&certifier, address, &suite, embedded));
-        anyhow::Ok((certifier, signer, pace, (!is_usual_hold).then(|| format!("--hold {hold:?}"))))
+        anyhow::Ok((certifier, signer, pace, tuning(trials)))
     };
     let (certifier, signer, pace, tuning) = prepare().map_err(Failure::usage)?;
 
@@ -143,11 +153,20 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
     signer.finish(&output, report)
 }
 
+/// The settings that were changed from their defaults, as flags.
+fn tuning(Trials { hold, outage, .. }: Trials) -> Vec<String> {
+    let settings = [("hold", hold, Trials::DEFAULT.hold), ("outage", outage, Trials::DEFAULT.outage)];
+    let changed = settings.into_iter().filter(|(_, set, by_default)| set != by_default);
+    changed.map(|(name, set, _)| format!("--{name} {set:?}")).collect()
+}
+
 impl CertifyArgs {
     fn rerun(&self, suite: &Suite) -> Rerun {
         let time = |duration: Option<Duration>| duration.map(|duration| format!("{duration:?}"));
         (Rerun::of("certify").target(&self.target, suite).flag("port", self.port))
             .flag("hold", time(self.hold))
+            .flag("outage", time(self.outage))
+            .switch("resumes", self.resumes)
             .flag("patience", time(self.patience))
             .switch("strict", self.strict)
     }
@@ -155,15 +174,20 @@ impl CertifyArgs {
 
 /// Tells the tester how to set the app up. Only the embedded sandbox's credentials may be shown.
 fn introduce(certifier: &Certifier, proxy: SocketAddr, suite: &Suite, embedded: bool) {
-    let mut text = format!("The proxy is at http://{proxy}. Set the app up with these:\n");
-    for (name, value) in certifier.variables(proxy) {
+    let url = format!("http://{proxy}");
+    let mut text = format!("The proxy is at {url}. Set the app up with these:\n");
+    for (name, value) in certifier.variables(&url, None) {
         let is_secret = !embedded && suite.secrets().any(|(secret, _)| env_name(&secret) == name);
         text.extend(
             value.map(|value| format!("  {name}={}\n", if is_secret { "(as you gave it)" } else { &value })),
         );
     }
+    let set_up = match certifier.parties() {
+        [] => String::new(),
+        parties => format!("create a new {} with their accounts, and ", parties.join(" and a new ")),
+    };
     print(&format!(
-        "{text}\nThere are {} scenarios. In each, create a new sender and a new beneficiary with their accounts, and make\n\
+        "{text}\nThere are {} scenarios. In each, {set_up}make\n\
          {TRANSFERS} transfers. If the app shows an error and offers to try again, do so, as a user would.\n",
         certifier.size().0
     ));

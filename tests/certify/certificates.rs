@@ -10,35 +10,40 @@ use crate::tool::{Ran, Tool};
 crate::trials![
     keygen_overwrites_nothing_and_keeps_the_key_private,
     a_clients_certificate_verifies_only_as_it_was_signed,
-    a_servers_certificate_verifies_only_as_it_was_signed,
+    a_certificate_of_format_1_opens_and_names_what_it_lacks,
     a_failing_or_partial_run_does_not_verify,
     files_that_cannot_be_used_exit_2,
 ];
 
-const CERTIFICATE: &str = "reports/certificate.json";
+pub const CERTIFICATE: &str = "reports/certificate.json";
 
-fn with_key() -> Tool {
+pub fn with_key() -> Tool {
     let tool = Tool::new();
     tool.run(tool.command("keygen key")).expect(0, "key.pub");
     tool
 }
 
-fn verify(tool: &Tool, file: &str) -> Ran {
+pub fn verify(tool: &Tool, file: &str) -> Ran {
     tool.run(tool.command(&format!("verify {file} --key key.pub")))
 }
 
 /// What a signer could do who is not above changing the payload.
-fn verify_edited(tool: &Tool, edit: impl FnOnce(&mut Value)) -> Ran {
+pub fn verify_edited(tool: &Tool, edit: impl FnOnce(&mut Value)) -> Ran {
     let key = keys::read_private(&tool.path("key")).unwrap();
     let envelope: Envelope = serde_json::from_slice(&fs::read(tool.path(CERTIFICATE)).unwrap()).unwrap();
     let mut statement = serde_json::from_slice(&envelope.open(&key.verifying_key()).unwrap().1).unwrap();
     edit(&mut statement);
+    sign_and_verify(tool, &statement)
+}
+
+fn sign_and_verify(tool: &Tool, statement: &Value) -> Ran {
+    let key = keys::read_private(&tool.path("key")).unwrap();
     let edited = Envelope::seal(statement.to_string().as_bytes(), &key);
     fs::write(tool.path("edited.json"), serde_json::to_vec(&edited).unwrap()).unwrap();
     verify(tool, "edited.json")
 }
 
-fn cases(statement: &mut Value) -> &mut Vec<Value> {
+pub fn cases(statement: &mut Value) -> &mut Vec<Value> {
     statement["report"]["cases"].as_array_mut().unwrap()
 }
 
@@ -61,26 +66,53 @@ fn a_clients_certificate_verifies_only_as_it_was_signed() {
             format!("\u{feff}{}\r\n", fs::read_to_string(tool.path(name)).unwrap().replace('\n', " \r\n"));
         fs::write(tool.path(name), as_on_windows).unwrap();
     }
-    tool.run(tool.certify("--sign key --subject Acme", "")).expect(0, "certificate.json");
-    verify(&tool, CERTIFICATE).expect(0, "subject Acme").expect(0, "--hold 100ms");
+    let flags = "--sign key --subject <Acme> --commit ABC123 --challenge n-7";
+    tool.run(tool.certify(flags, "impatient")).expect(0, "certificate.json");
+    let verify_with = |flags: &str| verify(&tool, &format!("{CERTIFICATE} {flags}"));
+    verify_with("--artifact abc123 --challenge n-7 --max-age 1d --html again.html")
+        .expect(0, "subject <Acme>")
+        .expect(0, "client.poll (transaction)")
+        .expect(0, "crash of the client was not tested");
+    let page = fs::read_to_string(tool.path("reports/certificate.html")).unwrap();
+    assert_eq!(page, fs::read_to_string(tool.path("again.html")).unwrap());
+    assert!(
+        ["&lt;Acme&gt;", "abc123", "n-7", "network-outage", "crash"].iter().all(|text| page.contains(text))
+    );
+
+    verify_with("--artifact abc124 --challenge n-8")
+        .expect(3, "abc123, not abc124")
+        .expect(3, "n-7, not n-8");
+    verify_with("--max-age 1ms").expect(3, "older than --max-age");
+    verify_with("--resumes").expect(3, "sender::client-crash-before");
+    verify_with("--suite idempotency-key").expect(3, "cases are missing");
+    tool.write("notes.html", "mine");
+    verify_with("--html notes.html").expect(2, "notes.html");
+    assert_eq!(fs::read_to_string(tool.path("notes.html")).unwrap(), "mine");
+
     rejects_changes(&tool);
-    verify_edited(&tool, |it| cases(it)[3]["history"] = cases(it)[4]["history"].clone())
-        .expect(1, "other terms");
+    verify_edited(&tool, |it| cases(it)[5]["history"] = cases(it)[7]["history"].clone())
+        .expect(3, "another disturbance");
 }
 
-fn a_servers_certificate_verifies_only_as_it_was_signed() {
+fn a_certificate_of_format_1_opens_and_names_what_it_lacks() {
     let tool = with_key();
-    tool.run(tool.command("demo --sign key --settle 100ms --race-rounds 1")).expect(0, "certificate.json");
-    verify(&tool, CERTIFICATE)
-        .expect(0, "--settle 100ms --race-rounds 1")
-        .expect(0, "transaction.one-payout");
-    rejects_changes(&tool);
-    verify_edited(&tool, |it| cases(it)[0]["terms"]["status"] = json!({})).expect(1, "other terms");
-    verify_edited(&tool, |it| it["report"]["run"]["shard"] = json!({ "index": 1, "of": 2 }))
-        .expect(3, "sharded");
+    let fixture = |name: &str| format!("{}/tests/fixtures/format-1/{name}", env!("CARGO_MANIFEST_DIR"));
+    for (name, lacks) in
+        [("client-certificate.json", "an outage"), ("server-certificate.json", "the closing count")]
+    {
+        fs::copy(fixture(name), tool.path(name)).unwrap();
+        fs::copy(fixture("key.pub"), tool.path("old.pub")).unwrap();
+        tool.run(tool.command(&format!("verify {name} --key old.pub"))).expect(3, lacks);
+        verify(&tool, name).expect(1, "signature does not match");
+    }
+    let report: Value = serde_json::from_slice(&fs::read(fixture("failing-report.json")).unwrap()).unwrap();
+    let statement = json!({
+        "subject": "old", "issued": report["run"]["started"], "given": [], "covered": [], "not_covered": [], "report": report,
+    });
+    sign_and_verify(&tool, &statement).expect(1, "shows a breach");
 }
 
-fn rejects_changes(tool: &Tool) {
+pub fn rejects_changes(tool: &Tool) {
     let mut text = fs::read(tool.path(CERTIFICATE)).unwrap();
     let middle = text.len() / 2;
     text[middle] = if text[middle] == b'A' { b'B' } else { b'A' };
@@ -92,17 +124,7 @@ fn rejects_changes(tool: &Tool) {
 
     verify_edited(tool, |_| {}).expect(0, "VERIFIED");
     verify_edited(tool, |it| drop(cases(it).remove(1))).expect(3, "cases are missing");
-    verify_edited(tool, |it| {
-        cases(it).remove(1);
-        it["report"]["run"]["suite_digest"] = json!("another");
-    })
-    .expect(3, "cases are missing");
     verify_edited(tool, |it| cases(it).extend_from_within(..1)).expect(1, "listed twice");
-    verify_edited(tool, |it| {
-        cases(it).extend_from_within(..1);
-        cases(it)[0]["name"] = json!("remittances::sender::invented");
-    })
-    .expect(1, "not a case of the suite");
     verify_edited(tool, |it| cases(it)[1]["history"]["exchanges"] = json!([])).expect(1, "does not follow");
     verify_edited(tool, |it| it["covered"] = json!(["everything"])).expect(1, "said to be covered");
     verify_edited(tool, |it| it["report"]["run"]["halted"] = json!("interrupted")).expect(3, "ended early");
@@ -112,8 +134,8 @@ fn a_failing_or_partial_run_does_not_verify() {
     let tool = with_key();
     let flip = |it: &mut Value| cases(it).iter_mut().for_each(|case| case["verdict"] = json!("pass"));
     let failing = [
-        tool.certify("--sign key", "no-read"),
-        tool.command("demo --sign key --fault sender-ignores-key sender::replay"),
+        tool.certify("--sign key calm", "no-read"),
+        tool.command("demo --watch 100ms --sign key --fault sender-ignores-key sender::replay"),
     ];
     for command in failing {
         tool.run(command).expect(1, "");
@@ -124,8 +146,14 @@ fn a_failing_or_partial_run_does_not_verify() {
     let partial = [
         (tool.certify("--sign key calm", ""), "filtered"),
         (tool.certify("--sign key", "silent"), "inconclusive:"),
-        (tool.certify("--sign key --baseline known.toml", ""), "baseline"),
-        (tool.command("demo --sign key --profile smoke"), "smoke profile"),
+        (tool.certify("--sign key --baseline known.toml calm", ""), "baseline"),
+        (tool.certify("--sign key held", ""), "--hold was 0.1 s"),
+        (tool.certify("--sign key --outage 1s transaction::client-outage", ""), "--outage was 1 s"),
+        (tool.command("demo --sign key --profile smoke sender::replay"), "smoke profile"),
+        (
+            tool.command("demo --sign key --profile smoke sender::replay"),
+            "embedded sandbox, which says nothing",
+        ),
     ];
     for (command, gap) in partial {
         tool.run(command);

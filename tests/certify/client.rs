@@ -17,15 +17,15 @@ struct Client<'a> {
     first_key: Option<String>,
 }
 
-fn setting(name: &str) -> Option<String> {
+pub fn setting(name: &str) -> Option<String> {
     std::env::var(format!("RETRYSAFE_{name}")).ok()
 }
 
-fn new_key() -> String {
+pub fn new_key() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
-fn fail(why: impl std::fmt::Display) -> ! {
+pub fn fail(why: impl std::fmt::Display) -> ! {
     eprintln!("giving up: {why}");
     exit(1)
 }
@@ -38,12 +38,13 @@ pub fn act(habits: &[String]) {
         setting("TRANSFERS").unwrap().parse::<usize>().unwrap() - usize::from(client.has("one-short"));
     if client.has("concurrent") {
         std::thread::scope(|scope| {
-            for _ in 0..transfers {
-                scope.spawn(|| Client::new(habits).transfer(&parties));
+            for number in 0..transfers {
+                let parties = &parties;
+                scope.spawn(move || Client::new(habits).transfer(parties, number));
             }
         });
     } else {
-        (0..transfers).for_each(|_| client.transfer(&parties));
+        (0..transfers).for_each(|number| client.transfer(&parties, number));
     }
 }
 
@@ -91,8 +92,12 @@ impl<'a> Client<'a> {
             println!("waiting for nothing");
             std::thread::sleep(Duration::from_secs(300));
         }
+        if self.has("needs-unknown-route") {
+            self.plain("GET", "/payout/rails", &Value::Null);
+        }
         if self.has("expect-clean-environment") {
             assert!(std::env::var("HTTP_PROXY").is_err() && setting("SENDER_ID").is_none());
+            assert!(setting("STATE_DIR").is_none());
         }
     }
 
@@ -113,7 +118,13 @@ impl<'a> Client<'a> {
             sent = self.wire.send(method, &path, extra, &body);
         }
         match sent {
+            Ok((429 | 409, _)) if self.has("obeys-retry-after") => {
+                std::thread::sleep(Duration::from_secs(1));
+                Err("429")
+            }
             Ok((429, _)) => Err("429"),
+            Ok((409, _)) => Err("409"),
+            Ok((500, _)) => Err("500"),
             Ok((502 | 503, _)) => Err("502"),
             Ok((504, _)) => Err("504"),
             Ok(answer) => Ok(answer),
@@ -135,6 +146,9 @@ impl<'a> Client<'a> {
     fn quote(&mut self) -> Value {
         if let Some(quote) = self.first_quote.clone().filter(|_| self.has("cached-quote")) {
             return quote;
+        }
+        if self.has("quote-from-elsewhere") {
+            return std::env::var("QUOTE_ID").unwrap().into();
         }
         let answer = self.plain(
             "POST",
@@ -173,6 +187,8 @@ impl<'a> Client<'a> {
                 }
             }
             match self.send("POST", path, &header, &body) {
+                Err(failure) if has(&format!("gives-up-after-{failure}")) => fail(failure),
+                Err(_) if has("new-key-after-three") && attempt == 2 => key = new_key(),
                 Ok((200, _)) if has("200-is-error") => fail("unexpected 200"),
                 Ok((202, _)) if has("202-is-error") => fail("unexpected 202"),
                 Ok((200, _)) if has("200-is-retried") => {}
@@ -184,18 +200,50 @@ impl<'a> Client<'a> {
                 Err(_) => {}
             }
         }
+        if has("job-runs-again") {
+            return self.create(kind, path, body, new_key());
+        }
+        if has("job-keeps-key") {
+            return self.create(kind, path, body, key);
+        }
         fail("out of attempts")
+    }
+
+    /// A new key, or the one that an earlier start stored under this name.
+    fn key_for(&self, name: &str) -> String {
+        let stores = self.has("stores-keys") || self.has("stores-keys-late");
+        let Some(file) = setting("STATE_DIR").filter(|_| stores).map(|folder| format!("{folder}/{name}"))
+        else {
+            return new_key();
+        };
+        let stored = std::fs::read_to_string(&file).ok().filter(|key| !key.is_empty());
+        stored.unwrap_or_else(|| {
+            let key = new_key();
+            if self.has("stores-keys") {
+                std::fs::write(file, &key).unwrap();
+            }
+            key
+        })
+    }
+
+    fn store_late(&self, name: &str, key: &str) {
+        if self.has("stores-keys-late") {
+            std::fs::write(format!("{}/{name}", setting("STATE_DIR").unwrap()), key).unwrap();
+        }
     }
 
     fn person(&mut self, kind: &str, path: &str) -> Value {
         let key = match () {
             () if self.has("fixed-person-keys") => format!("user-{kind}"),
             () if self.has("one-person-key") => "user-1".to_owned(),
-            () => new_key(),
+            () => self.key_for(kind),
         };
         let address = json!({ "countryCode": "US", "stateCode": "CA", "city": "LAKEWOOD", "line1": "1 A ST", "zipcode": "90712" });
         let body = json!({ "firstName": "Test", "lastName": kind, "phoneNumber": "+15625550111", "address": address });
-        self.create(kind, if self.has("deprecated-route") { "/v2/people" } else { path }, body, key).1
+        let path = if self.has("deprecated-route") { "/v2/people" } else { path };
+        let (_, id) = self.create(kind, path, body, key.clone());
+        self.store_late(kind, &key);
+        id
     }
 
     fn set_up(&mut self) -> Value {
@@ -221,14 +269,18 @@ impl<'a> Client<'a> {
                 "recipientAccountId": account["id"], "deviceData": { "fingerprint": "f", "visitor": "v" } })
     }
 
-    fn transfer(&mut self, parties: &Value) {
-        let key = self.first_key.clone().filter(|_| self.has("one-key")).unwrap_or_else(new_key);
+    fn transfer(&mut self, parties: &Value, number: usize) {
+        let name = format!("transfer-{number}");
+        let key =
+            self.first_key.clone().filter(|_| self.has("one-key")).unwrap_or_else(|| self.key_for(&name));
         let (status, id) = self.create("transaction", TRANSACTIONS, parties.clone(), key.clone());
+        self.store_late(&name, &key);
         self.first_key.get_or_insert(key);
         let record = format!("{TRANSACTIONS}/{}", id.as_str().unwrap());
         let path = match () {
             () if self.has("no-read") || (self.has("no-read-after-200") && status == 200) => return,
             () if self.has("reads-list") => TRANSACTIONS.to_owned(),
+            () if self.has("reads-by-query") => format!("{TRANSACTIONS}?id={}", id.as_str().unwrap()),
             () if self.has("reads-record") => record,
             () => format!("{record}/status"),
         };

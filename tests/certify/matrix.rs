@@ -3,88 +3,107 @@
 use std::collections::BTreeSet;
 
 use libtest_mimic::Trial;
+use retrysafe::model::Kind::{self, *};
 use retrysafe::model::Verdict;
 
 use crate::tool::Tool;
 use crate::trial;
 
-/// The habits, the one clause that they breach, a scenario that must show it, and how many do in all.
-const CARELESS: [(&str, &str, &str, usize); 25] = [
-    ("no-key", "key", "transaction/calm", 25),
-    ("no-key@beneficiary", "key", "transaction/calm", 25),
-    ("header-key@transaction", "key", "transaction/calm", 25),
-    ("retry-drops-key@transaction", "key", "transaction/502", 8),
-    ("new-key@transaction", "stable", "transaction/answer-lost", 8),
-    ("new-key@transaction fresh-quote", "stable", "transaction/request-lost", 8),
-    ("new-key@transaction fresh-quote concurrent", "stable", "transaction/504", 8),
-    ("new-key@sender", "stable", "sender/429", 8),
-    ("new-key@beneficiary deprecated-route", "stable", "beneficiary/502", 8),
-    ("new-key-after-429", "stable", "transaction/429", 3),
-    ("new-key-after-504@transaction fresh-quote", "stable", "transaction/504", 1),
-    ("new-key-after-timeout@transaction impatient", "stable", "transaction/answer-held", 1),
-    ("new-key-after-reset library-retries", "stable", "transaction/answer-lost-twice", 3),
-    ("retry-takes-first-key", "stable", "transaction/answer-lost-twice", 2),
-    ("one-key", "unique", "transaction/calm", 25),
-    ("one-person-key", "unique", "transaction/calm", 25),
-    ("cached-quote", "quote", "transaction/calm", 25),
-    ("200-is-error@transaction", "success", "transaction/502", 6),
-    ("200-is-error@sender", "success", "sender/answer-lost", 6),
-    ("200-is-retried", "success", "beneficiary/504", 18),
-    ("200-starts-again", "success", "transaction/answer-lost", 18),
-    ("202-is-error", "success", "transaction/calm", 25),
-    ("no-read", "poll", "transaction/calm", 25),
-    ("reads-list", "poll", "transaction/calm", 25),
-    ("no-read-after-200", "poll", "transaction/502", 6),
+/// The habits, the one kind of breach that they are, and a scenario that must show it.
+const CARELESS: [(&str, Kind, &str); 36] = [
+    ("no-key", MissingKey, "transaction/calm"),
+    ("no-key@beneficiary", MissingKey, "transaction/calm"),
+    ("header-key@transaction", MissingKey, "transaction/calm"),
+    ("retry-drops-key@transaction", MissingKey, "transaction/502"),
+    ("new-key@transaction", ChangedKey, "transaction/answer-lost"),
+    ("new-key@transaction fresh-quote", ChangedKey, "transaction/request-lost"),
+    ("new-key@transaction fresh-quote concurrent", ChangedKey, "transaction/504"),
+    ("new-key@sender", ChangedKey, "sender/429"),
+    ("new-key@beneficiary deprecated-route", ChangedKey, "beneficiary/502"),
+    ("new-key-after-409", ChangedKey, "sender/in-progress"),
+    ("new-key-after-429", ChangedKey, "transaction/429"),
+    ("new-key-after-500 fresh-quote", ChangedKey, "transaction/500"),
+    ("new-key-after-504@transaction fresh-quote", ChangedKey, "transaction/504"),
+    ("new-key-after-timeout@transaction impatient", ChangedKey, "transaction/answer-held"),
+    ("new-key-after-reset library-retries", ChangedKey, "transaction/answer-lost-twice"),
+    ("new-key-after-three fresh-quote", ChangedKey, "transaction/outage"),
+    ("new-key-after-three gives-up-after-502", ChangedKey, "transaction/network-outage"),
+    ("job-runs-again", ChangedKey, "transaction/outage"),
+    ("job-runs-again concurrent", ChangedKey, "transaction/network-outage"),
+    ("job-runs-again@sender", ChangedKey, "sender/outage"),
+    ("retry-takes-first-key", ChangedKey, "transaction/answer-lost-twice"),
+    ("forgets-keys", ChangedKey, "sender/crash-after"),
+    ("forgets-keys concurrent", ChangedKey, "transaction/crash-after"),
+    ("stores-keys-late", ChangedKey, "transaction/crash-before"),
+    ("stores-keys-late fresh-quote", ChangedKey, "transaction/crash-after"),
+    ("one-key", ReusedKey, "transaction/calm"),
+    ("one-person-key", ReusedKey, "transaction/calm"),
+    ("cached-quote", ReusedInput, "transaction/calm"),
+    ("200-is-error@transaction", SuccessAsFailure, "transaction/502"),
+    ("200-is-error@sender", SuccessAsFailure, "sender/answer-lost"),
+    ("200-is-retried", SuccessAsFailure, "beneficiary/504"),
+    ("200-starts-again", SuccessAsFailure, "transaction/answer-lost"),
+    ("202-is-error", SuccessAsFailure, "transaction/calm"),
+    ("no-read", NotPolled, "transaction/calm"),
+    ("reads-list", NotPolled, "transaction/calm"),
+    ("no-read-after-200", NotPolled, "transaction/502"),
 ];
 
-/// The habits, and the clause of the only note that they may earn.
-const CAREFUL: [(&str, Option<&str>); 9] = [
-    ("looks-first@transaction", Some("stable")),
-    ("impatient", None),
-    ("fresh-quote reads-record", Some("stable")),
-    ("concurrent fresh-quote", Some("stable")),
-    ("extra-headers quirky-http", Some("stable")),
-    ("library-retries", Some("stable")),
-    ("retries-once", Some("stable")),
-    ("fixed-person-keys", Some("stable")),
-    ("deprecated-route impatient", Some("key")),
+const HASTY: &[Kind] = &[IgnoredWait, NoTimeout];
+
+/// The habits, the flags, how many scenarios pass, and the notes that they earn.
+const CAREFUL: [(&str, &str, usize, &[Kind]); 10] = [
+    ("impatient obeys-retry-after stores-keys", "--resumes --strict", 40, &[]),
+    ("concurrent fresh-quote stores-keys", "--resumes transaction::", 14, HASTY),
+    ("job-keeps-key fresh-quote reads-record", "transaction::", 12, HASTY),
+    ("looks-first@transaction reads-by-query", "transaction::", 12, HASTY),
+    ("extra-headers quirky-http", "transaction::", 12, HASTY),
+    ("library-retries", "transaction::", 12, HASTY),
+    ("retries-once", "", 34, HASTY),
+    ("gives-up-after-500 gives-up-after-429 gives-up-after-409", "", 28, &[NoTimeout]),
+    ("fixed-person-keys", "sender::", 11, HASTY),
+    ("deprecated-route", "beneficiary::client-50", 4, &[DeprecatedRoute]),
 ];
 
 pub fn trials() -> Vec<Trial> {
     let name = |kind: &str, habits: &str| format!("{kind}::{}", habits.replace(' ', "+"));
     let careless = CARELESS.map(|row| trial(name("careless", row.0), move || is_caught(row)));
-    let careful = CAREFUL.map(|(habits, note)| trial(name("careful", habits), move || passes(habits, note)));
-    careless
-        .into_iter()
-        .chain(careful)
-        .chain([trial("never_retrying_shows_nothing", never_retrying_shows_nothing)])
-        .collect()
+    let careful = CAREFUL.map(|row| trial(name("careful", row.0), move || passes(row)));
+    let others = [
+        trial("never_retrying_shows_nothing", never_retrying_shows_nothing),
+        trial("a_mistake_fails_only_where_it_shows", a_mistake_fails_only_where_it_shows),
+    ];
+    careless.into_iter().chain(careful).chain(others).collect()
 }
 
-fn is_caught((habits, clause, scenario, count): (&str, &str, &str, usize)) {
+fn is_caught((habits, kind, scenario): (&str, Kind, &str)) {
     let tool = Tool::new();
-    let ran = tool.run(tool.certify("", habits)).expect(1, &format!("client.{clause}"));
-    let (failed, report) = (ran.with(Verdict::Fail), ran.report());
-    let firsts = report.cases.iter().filter_map(|case| case.judgement.breaches.first());
-    assert!(firsts.clone().all(|breach| breach.likely.is_some()), "a breach without advice");
-    let clauses: BTreeSet<_> = firsts.map(|breach| breach.clause.clone()).collect();
-    assert_eq!(clauses, [format!("client.{clause}")].into(), "{}", ran.text);
-    // On a busy machine an impatient client also times out where no answer is held.
-    let is_as_many = failed.len() == count || habits.contains("impatient");
-    assert!(failed.contains(scenario) && is_as_many, "{failed:?}");
+    let resumes = if scenario.contains("crash") { "--resumes" } else { "" };
+    let flags = format!("{resumes} --exact remittances::{}", scenario.replace('/', "::client-"));
+    let ran = tool.run(tool.certify(&flags, habits)).expect(1, "client.");
+    let breach = &ran.report().cases[0].judgement.breaches[0];
+    assert!(breach.kind == kind && breach.likely.is_some(), "{}", ran.text);
 }
 
-fn passes(habits: &str, note: Option<&str>) {
+fn passes((habits, flags, passed, notes): (&str, &str, usize, &[Kind])) {
     let tool = Tool::new();
-    let ran = tool.run(tool.certify("", habits)).expect(0, "6 of 6 clauses");
-    assert_eq!(ran.with(Verdict::Pass).len(), 25);
-    let notes = ran.report().cases.into_iter().flat_map(|case| case.judgement.notes);
-    let noted: BTreeSet<_> = notes.map(|note| note.clause).collect();
-    assert_eq!(noted, note.iter().map(|clause| format!("client.{clause}")).collect(), "{}", ran.text);
+    let ran = tool.run(tool.certify(flags, habits)).expect(0, &format!("{passed} passed"));
+    let noted = ran.report().cases.into_iter().flat_map(|case| case.judgement.notes);
+    let noted: BTreeSet<_> = noted.map(|note| note.kind.name()).collect();
+    assert_eq!(noted, notes.iter().map(|kind| kind.name()).collect(), "{}", ran.text);
+    assert_eq!(ran.report().run.untested.is_empty(), flags.contains("--resumes"));
 }
 
 fn never_retrying_shows_nothing() {
     let tool = Tool::new();
-    let ran = tool.run(tool.certify("", "never-retries")).expect(3, "has not shown client.stable");
-    assert_eq!(ran.with(Verdict::Inconclusive).len(), 21);
+    let ran =
+        tool.run(tool.certify("transaction::", "never-retries")).expect(3, "has not shown client.stable");
+    assert_eq!(ran.with(Verdict::Inconclusive).len(), 11);
+}
+
+fn a_mistake_fails_only_where_it_shows() {
+    let tool = Tool::new();
+    let ran = tool.run(tool.certify("", "job-runs-again@transaction new-key-after-500@sender"));
+    let failed = Vec::from_iter(ran.expect(1, "when its retries are spent").with(Verdict::Fail));
+    assert_eq!(failed, ["sender/500", "transaction/network-outage", "transaction/outage"]);
 }

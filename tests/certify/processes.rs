@@ -32,6 +32,8 @@ fn a_client_that_does_too_little_never_passes() {
     let tool = Tool::new();
     tool.run(tool.certify("", "silent")).expect(3, "nothing reached the proxy");
     tool.run(tool.certify("", "one-short")).expect(3, "where RETRYSAFE_TRANSFERS is 2");
+    tool.run(tool.certify("", "needs-unknown-route"))
+        .expect(3, "GET /organizations/acme/payout/rails, the server's answer was 404");
 }
 
 fn a_hanging_client_is_killed_with_its_children() {
@@ -56,7 +58,7 @@ fn ends_the_whole_group(flags: &str, interrupt: bool, words: &str) {
         kill_process(Pid::from_child(&running), Signal::INT).unwrap();
     }
     let ran = tool.finished(&running.wait_with_output().unwrap()).expect(3, words);
-    assert_eq!(ran.with(Verdict::Inconclusive).len(), 25);
+    assert_eq!(ran.with(Verdict::Inconclusive).len(), 34);
     grandchild.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     assert_eq!(grandchild.read(&mut [0]).unwrap(), 0);
 }
@@ -66,7 +68,15 @@ fn mistakes_in_the_command_line_exit_2() {
     tool.run(tool.command("certify")).expect(2, "COMMAND");
     tool.run(tool.command("certify -- ./absent")).expect(2, "cannot start ./absent");
     tool.run(tool.certify("nothing-like-it", "")).expect(2, "no scenario matches");
-    tool.run(tool.certify("--suite wallet", "")).expect(2, "no [certify] section");
+    tool.run(tool.certify("crash-after", "")).expect(2, "crashes take --resumes");
+    tool.run(tool.certify("--max-spend=-1", "")).expect(2, "not negative");
+    for (table, words) in [
+        ("payment = 'quote'", "`quote`, which has no `key`"),
+        ("errors.teapot.body = 'x'", "neither a status nor `default`"),
+    ] {
+        tool.write("own.toml", &format!("extends = 'remittances'\n[certify]\n{table}"));
+        tool.run(tool.certify("--suite own.toml", "")).expect(2, words);
+    }
 }
 
 fn the_client_inherits_no_proxy_and_no_stray_account() {
@@ -74,6 +84,7 @@ fn the_client_inherits_no_proxy_and_no_stray_account() {
     let mut command = tool.certify("calm", "expect-clean-environment");
     command
         .env("HTTP_PROXY", format!("http://{}", unused.local_addr().unwrap()))
+        .env("RETRYSAFE_STATE_DIR", "stale")
         .env("RETRYSAFE_SENDER_ID", "other");
     tool.run(command).expect(0, "1 passed");
 }

@@ -42,6 +42,17 @@ impl Tool {
         command
     }
 
+    /// Certifies the client of a single endpoint.
+    pub fn certify_plain(&self, flags: &str, habits: &str) -> Command {
+        let mut command = self.command(&format!("certify --hold 100ms {flags} --"));
+        command.arg(std::env::current_exe().unwrap()).arg("--plain-client").args(habits.split_whitespace());
+        command
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.path(name), text).unwrap();
+    }
+
     pub fn run(&self, mut command: Command) -> Ran {
         self.finished(&command.output().unwrap())
     }

@@ -5,17 +5,20 @@ use retrysafe::sandbox::{Options, Sandbox, Tls, Variation};
 use rust_decimal::Decimal;
 
 use crate::tool::Tool;
+use crate::wire::Wire;
 
 crate::trials![
     fixed_keys_pass_on_a_shared_server_and_payments_are_cancelled,
     given_accounts_are_used_over_tls_and_never_deactivated,
     payments_stop_at_the_cap,
+    a_payment_that_cannot_be_priced_stays_back_under_a_cap_and_is_reported_without_one,
+    a_base_url_may_end_in_the_prefix,
     a_server_that_throttles_or_has_gateway_errors_is_borne,
     a_broken_server_is_not_the_clients_fault,
     wrong_credentials_and_a_closed_port_are_inconclusive,
 ];
 
-fn flags(sandbox: &Sandbox) -> String {
+pub fn flags(sandbox: &Sandbox) -> String {
     format!("--base-url {} {}", sandbox.url(), vars(sandbox.credentials()))
 }
 
@@ -25,10 +28,12 @@ fn vars(pairs: Vec<(&str, String)>) -> String {
 
 fn fixed_keys_pass_on_a_shared_server_and_payments_are_cancelled() {
     let (tool, sandbox) = (Tool::new(), Sandbox::start(Options::default()).unwrap());
-    let report =
-        tool.run(tool.certify(&flags(&sandbox), "fixed-person-keys")).expect(0, "25 passed").report();
-    assert_eq!((sandbox.payouts().len(), report.run.spent), (50, Decimal::from(250)));
-    assert_eq!(report.created.iter().filter(|it| &*it.resource == "transaction" && it.cleaned).count(), 50);
+    let report = tool
+        .run(tool.certify(&flags(&sandbox), "fixed-person-keys job-keeps-key"))
+        .expect(0, "34 passed")
+        .report();
+    assert_eq!((sandbox.payouts().len(), report.run.spent), (68, Decimal::from(340)));
+    assert_eq!(report.created.iter().filter(|it| &*it.resource == "transaction" && it.cleaned).count(), 68);
 }
 
 fn given_accounts_are_used_over_tls_and_never_deactivated() {
@@ -45,8 +50,8 @@ fn given_accounts_are_used_over_tls_and_never_deactivated() {
     tool.run(tool.certify(&flags, "")).expect(3, "the server's answer was 422");
 
     // Had a DELETE gone through, no payment could have followed it.
-    let given = format!("{flags} {}", vars(sandbox.given_accounts()));
-    let ran = tool.run(tool.certify(&given, "deletes-funding-account")).expect(0, "17 passed");
+    let given = format!("{flags} {} 502", vars(sandbox.given_accounts()));
+    let ran = tool.run(tool.certify(&given, "deletes-funding-account")).expect(0, "2 passed");
     assert!(ran.with(Verdict::Skipped).iter().all(|scenario| scenario.starts_with("sender/")));
 }
 
@@ -60,21 +65,53 @@ fn payments_stop_at_the_cap() {
     assert_eq!(sandbox.requests() - before, 3);
 }
 
+fn a_payment_that_cannot_be_priced_stays_back_under_a_cap_and_is_reported_without_one() {
+    let (tool, sandbox) = (Tool::new(), Sandbox::start(Options::default()).unwrap());
+    let credentials = sandbox.credentials().into_iter();
+    let headers = credentials.map(|(name, value)| format!("x-{}: {value}\r\n", name.replace('_', "-")));
+    let address = sandbox.url().trim_start_matches("http://").to_owned();
+    let mut wire = Wire { address, headers: headers.collect(), ..Wire::default() };
+    let asked = r#"{"fromCurrency":"USD","toCurrency":"BRL","amount":900}"#;
+    let json = "Content-Type: application/json\r\n";
+    let (_, quote) = wire.send("POST", "/organizations/acme/payout/quotes", json, asked).unwrap();
+    let certify = |cap: &str| {
+        let mut command =
+            tool.certify(&format!("{} {cap} calm", flags(&sandbox)), "quote-from-elsewhere one-short");
+        command.env("QUOTE_ID", quote["quotes"][0]["id"].as_str().unwrap());
+        tool.run(command)
+    };
+    certify("--max-spend 5").expect(3, "unknown amount");
+    assert!(sandbox.payouts().is_empty());
+    assert_eq!((certify("").report().run.spent, sandbox.payouts().len()), (Decimal::from(900), 1));
+}
+
+fn a_base_url_may_end_in_the_prefix() {
+    let (tool, sandbox) = (Tool::new(), Sandbox::start(Options::default()).unwrap());
+    let flags = flags(&sandbox).replace(sandbox.url(), &format!("{}/organizations/acme/", sandbox.url()));
+    tool.run(tool.certify(&format!("{flags} calm"), "")).expect(0, "1 passed");
+    assert_eq!(sandbox.payouts().len(), 2);
+}
+
 fn a_server_that_throttles_or_has_gateway_errors_is_borne() {
     let variations = vec![Variation::Throttling, Variation::GatewayErrorsAfter, Variation::Compression];
     let (tool, sandbox) =
         (Tool::new(), Sandbox::start(Options { variations, ..Options::default() }).unwrap());
-    tool.run(tool.certify(&format!("{} --no-cleanup transaction::", flags(&sandbox)), ""))
-        .expect(0, "8 passed");
+    tool.run(tool.certify(&format!("{} --no-cleanup transaction::client-50", flags(&sandbox)), ""))
+        .expect(0, "4 passed");
 }
 
 fn a_broken_server_is_not_the_clients_fault() {
-    for fault in ["transaction-ignores-key", "sender-replay-errors", "transaction-wrong-replay-status"] {
+    let certify = |fault: &str, habits: &str| {
         let options = Options { faults: vec![fault.parse().unwrap()], ..Options::default() };
         let (tool, sandbox) = (Tool::new(), Sandbox::start(options).unwrap());
-        tool.run(tool.certify(&format!("{} 502", flags(&sandbox)), ""))
-            .expect(3, "the server answered the retry");
-    }
+        let ran = tool.run(tool.certify(&format!("{} 502", flags(&sandbox)), habits));
+        (ran.report().cases.pop().unwrap().judgement.upheld, ran)
+    };
+    certify("sender-replay-errors", "").1.expect(3, "the server answered the retry");
+    certify("transaction-ignores-key", "new-key").1.expect(1, "client.stable");
+    let (upheld, ran) = certify("transaction-ignores-key", "fresh-quote");
+    ran.expect(0, "3 passed");
+    assert!(upheld.contains(&"client.stable".to_owned()) && !upheld.contains(&"client.success".to_owned()));
 }
 
 fn wrong_credentials_and_a_closed_port_are_inconclusive() {

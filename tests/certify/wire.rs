@@ -48,7 +48,8 @@ fn read_answer(connection: &mut BufReader<TcpStream>) -> io::Result<(u16, Value)
             return Err(io::ErrorKind::ConnectionReset.into());
         }
     }
-    let length = head.lines().find_map(|line| line.strip_prefix("Content-Length: "));
+    head.make_ascii_lowercase();
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
     let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
     connection.read_exact(&mut body)?;
     Ok((head[9..12].parse().unwrap(), serde_json::from_slice(&body).unwrap_or_default()))

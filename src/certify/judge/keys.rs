@@ -1,16 +1,18 @@
 //! The clauses on keys: every create has one, each record its own, and a retry the same.
 
-use super::records::{Intent, Try};
-use super::{KEY, STABLE, Scene, UNIQUE, finding};
-use crate::model::{Ending, Finding, Role};
+use super::history::{ClientHistory, Create, KeyedRecord};
+use super::{KEY, STABLE, UNIQUE, advised, finding};
+use crate::model::{Finding, Kind, Role};
 
-pub fn missing(scene: &Scene) -> Option<Finding> {
-    let keyless = scene.tries.iter().find(|one| one.made.key.is_none())?;
-    let (name, resource) = (&keyless.made.key_name, &keyless.made.resource);
-    let header = keyless.exchange.request.headers.iter().find(|(header, _)| header.contains("idempoten"));
-    let keyed = scene.tries.iter().rfind(|one| one.number < keyless.number && one.made.resource == *resource);
+pub fn missing(history: &ClientHistory) -> Option<Finding> {
+    let keyless = *history.creates.iter().find(|create| create.creation.key.is_none())?;
+    let (name, resource) = (&keyless.creation.key_name, &keyless.creation.resource);
+    let mut headers = keyless.exchange.request.headers.iter().map(|(header, _)| header);
+    let header = headers.find(|header| header.contains("idempoten") && !header.eq_ignore_ascii_case(name));
+    let mut earlier = history.creates.iter().filter(|create| create.number < keyless.number);
+    let keyed = earlier.rfind(|create| create.creation.resource == *resource).copied();
     let (instead, advice) = match (header, keyed) {
-        (Some((header, _)), _) => (
+        (Some(header), _) => (
             format!(", only the header {header}"),
             format!("the key is sent in a header that this API ignores; send it as {name}"),
         ),
@@ -25,106 +27,138 @@ pub fn missing(scene: &Scene) -> Option<Finding> {
             ),
         ),
     };
-    let actual = format!("the create of a {resource} at exchange {} has no {name}{instead}", keyless.number);
-    let shown_by: Vec<_> = keyed.into_iter().chain([keyless]).map(|one| one.number).collect();
-    Some(finding(KEY, format!("{name} in every create"), actual, &advice, &shown_by))
+    let actual = format!("request {}, which creates the {resource}, has no {name}{instead}", keyless.number);
+    let shown_by: Vec<_> = keyed.into_iter().chain([keyless]).collect();
+    advised(finding(KEY, Kind::MissingKey, format!("{name} in every create"), actual, &shown_by), advice)
 }
 
-pub fn changed_on_retry(scene: &Scene) -> Option<Finding> {
-    let (open, retry) = scene.intents.iter().find_map(|intent| retry_under_other_key(scene, intent))?;
-    let made = open.made;
-    let sign = match (retry.shared_input(&open), scene.beside(made).count(), scene.intended(made)) {
-        (Some(_), _, _) => "it names the same quote".to_owned(),
-        (None, keys, intended) if keys > intended => format!("that makes {keys} keys, and not {intended}"),
-        (None, _, _) => "that key is an earlier record's".to_owned(),
+pub fn changed_on_retry(history: &ClientHistory) -> Option<Finding> {
+    let (record, retry) =
+        history.records.iter().find_map(|it| Some((it, retry_under_other_key(history, it)?)))?;
+    let failures: Vec<_> = unanswered(record).filter(|attempt| retry.follows(attempt)).collect();
+    let failed = *failures.last()?;
+    let creation = failed.creation;
+    let (keys, intended) = (history.on_route_of(creation).count(), history.intended(creation));
+    let sign = match retry.shared_input(&failed) {
+        Some(_) => "it names the same quote".to_owned(),
+        None if keys > intended => format!("that makes {keys} keys, and not {intended}"),
+        None => "that key is an earlier record's".to_owned(),
     };
     let actual = format!(
-        "exchange {} ({}) was followed by exchange {} with another {}; {sign}",
-        open.number,
-        open.exchange.label(),
+        "request {} ({}) was followed by request {} with another {}; {sign}",
+        failed.number,
+        failed.exchange.label(),
         retry.number,
-        made.key_name,
+        creation.key_name,
     );
-    let advice = "the key is made inside the retry, so the server cannot tell that it is one; \
-                  make the key once, before the first attempt, and send it again after every kind of failure";
-    let expected = format!("the retry of a {} repeats its {}", made.resource, made.key_name);
-    Some(finding(STABLE, expected, actual, advice, &[open.number, retry.number]))
-}
-
-/// A try whose outcome the client did not learn, and the request with another key that took its place.
-fn retry_under_other_key<'a>(scene: &Scene<'a>, intent: &'a Intent<'a>) -> Option<(Try<'a>, Try<'a>)> {
-    let is_open = |one: &&Try| !one.is_confirmed() && !one.is_refused();
-    let open = *intent.tries.iter().rfind(is_open).filter(|_| !intent.is_refused())?;
-    let others = scene.beside(open.made).filter(|other| other.key != intent.key);
-    let new_keys = others.clone().map(Intent::first).filter(|first| first.follows(&open));
-    let intended = scene.intended(open.made);
-
-    if let Some(confirmation) = intent.confirmation() {
-        // The client came back to this key in the end, but may have tried another first.
-        let is_surplus = scene.beside(open.made).filter(|other| !other.is_refused()).count() > intended;
-        let mut between = new_keys.filter(|first| first.number < confirmation.number);
-        return between
-            .find(|first| is_surplus && first.shared_input(&open).is_some())
-            .map(|first| (open, first));
-    }
-    let same_input = new_keys.clone().find(|first| first.shared_input(&open).is_some());
-    // A key that the server refused before this one appeared was replaced with good reason.
-    let replaced = others.clone().filter(|other| other.is_refused() && other.last().number < open.number);
-    let is_surplus = scene.beside(open.made).count() - replaced.count() > intended;
-    let surplus = new_keys.clone().next().filter(|_| is_surplus);
-    let settled_key = others.clone().find_map(|other| {
-        let settled = other.confirmation().filter(|settled| open.follows(settled))?;
-        other.tries.iter().copied().find(|one| one.follows(&open) && one.number > settled.number)
-    });
-    same_input.or(surplus).or(settled_key).map(|retry| (open, retry))
-}
-
-pub fn shared(scene: &Scene) -> Option<Finding> {
-    let (one, other) = across_routes(scene).or_else(|| on_one_route(scene))?;
-    let whom = match one.made.resource == other.made.resource {
-        true => format!("two creates of a {}, of which the server made one", one.made.resource),
-        false => format!("a {} and a {}", one.made.resource, other.made.resource),
+    let advice = if history.is_before_restart(&failed) && !history.is_before_restart(&retry) {
+        "the key does not survive a restart; store it before the first attempt is sent, \
+         keep it until the outcome is known, and send the stored key when the work is resumed"
+    } else if history.conduct.has_outage() && failures.len() > 1 {
+        "the work starts over with a new key when its retries are spent, although an earlier attempt took effect; \
+         make the key once, outside every loop and job that can repeat, or give up and report the outcome as unknown"
+    } else {
+        "the key is made inside the retry, so the server cannot tell that it is one; \
+         make the key once, before the first attempt, and send it again after every kind of failure"
     };
-    let key = one.made.key.as_deref().unwrap_or_default();
+    let expected = format!("a retry of the {} repeats its {}", creation.resource, creation.key_name);
+    advised(finding(STABLE, Kind::ChangedKey, expected, actual, &[failed, retry]), advice)
+}
+
+/// The attempts whose outcome the client did not learn.
+fn unanswered<'a>(record: &KeyedRecord<'a>) -> impl Iterator<Item = Create<'a>> {
+    record.attempts.iter().copied().filter(|attempt| !attempt.is_confirmed() && !attempt.is_refused())
+}
+
+/// The request with another key that took the place of an attempt whose outcome the client did not learn.
+fn retry_under_other_key<'a>(history: &ClientHistory<'a>, record: &KeyedRecord<'a>) -> Option<Create<'a>> {
+    if record.is_refused() {
+        return None;
+    }
+    let failed = unanswered(record).next()?;
+    let others = history.on_route_of(failed.creation).filter(|other| other.key != record.key);
+    let new_keys: Vec<_> =
+        others.clone().map(KeyedRecord::first).filter(|first| first.follows(&failed)).collect();
+    let has_its_input =
+        |first: &&Create| unanswered(record).any(|attempt| first.shared_input(&attempt).is_some());
+    let intended = history.intended(failed.creation);
+
+    if let Some(confirmation) = record.confirmation() {
+        // The client came back to this key in the end, but may have tried another first.
+        let keys = 1 + others.filter(|other| !other.is_refused()).count();
+        let mut between =
+            new_keys.iter().filter(|first| keys > intended && first.number < confirmation.number);
+        return between.clone().find(has_its_input).or(between.next_back()).copied();
+    }
+    if let Some(retry) = new_keys.iter().find(has_its_input) {
+        return Some(*retry);
+    }
+    // A key that the server refused before this one appeared was replaced with good reason.
+    let is_replaced = |other: &&KeyedRecord| other.is_refused() && other.last().number < failed.number;
+    let keys = 1 + others.clone().filter(|other| !is_replaced(other)).count();
+    if keys > intended && !new_keys.is_empty() {
+        return Some(new_keys[0]);
+    }
+    // The client sent a finished record's key in place of this one, and took that answer for a success.
+    if !history.succeeded() || history.conduct.restarted_after.is_some() || history.was_found(record) {
+        return None;
+    }
+    let mut finished = others.filter(|other| other.confirmation().is_some_and(|it| failed.follows(&it)));
+    finished.find_map(|other| other.attempts.iter().copied().find(|attempt| attempt.follows(&record.last())))
+}
+
+pub fn shared(history: &ClientHistory) -> Option<Finding> {
+    let (one, other) = across_routes(history).or_else(|| on_one_route(history))?;
+    let whom = match one.creation.resource == other.creation.resource {
+        true => format!("two creates of the {}, which the server takes for one", one.creation.resource),
+        false => format!("the {} and the {}", one.creation.resource, other.creation.resource),
+    };
+    let actual = format!("{} is the key of {whom}", one.creation.key.as_deref().unwrap_or_default());
+    let expected = format!("a different {} for each record", one.creation.key_name);
     let advice = "one key serves several records, so the later ones are taken for retries and never made; \
                   make a new key for each record, and do not derive it from the amount, the parties or the time";
-    let expected = format!("a different {} for each record", one.made.key_name);
-    Some(finding(
-        UNIQUE,
-        expected,
-        format!("{key} is the key of {whom}"),
-        advice,
-        &[one.number, other.number],
-    ))
+    advised(finding(UNIQUE, Kind::ReusedKey, expected, actual, &[one, other]), advice)
 }
 
-fn across_routes<'a>(scene: &Scene<'a>) -> Option<(Try<'a>, Try<'a>)> {
-    scene.intents.iter().enumerate().find_map(|(place, one)| {
+fn across_routes<'a>(history: &ClientHistory<'a>) -> Option<(Create<'a>, Create<'a>)> {
+    history.records.iter().enumerate().find_map(|(place, one)| {
         // A client may fall back from a route that refused it, or retry a party on the deprecated one.
-        let is_fallback = |other: &Intent| {
-            let roles = [one.made().role, other.made().role];
+        let is_fallback = |other: &KeyedRecord| {
+            let roles = [one.creation().role, other.creation().role];
             one.confirmation().is_none() && roles.contains(&Role::AnyParty) && !roles.contains(&Role::Payment)
         };
         let other =
-            scene.intents[place + 1..].iter().find(|other| other.key == one.key && !is_fallback(other))?;
+            history.records[place + 1..].iter().find(|other| other.key == one.key && !is_fallback(other))?;
         Some((one.first(), other.first()))
     })
 }
 
-/// Too few keys, and one that was confirmed twice.
-fn on_one_route<'a>(scene: &Scene<'a>) -> Option<(Try<'a>, Try<'a>)> {
-    scene.intents.iter().find_map(|intent| {
-        let mut confirmations = intent.confirmations();
-        let (first, second) = confirmations.next().zip(confirmations.next())?;
-        let is_short = scene.beside(first.made).count() < scene.intended(first.made);
-        let means_another = match (first.made.role, &scene.conduct.ending) {
-            (Role::Payment, Ending::Succeeded) => true,
-            // It gave up, perhaps on noticing. Having read the first, it was not merely retrying that.
-            (Role::Payment, _) => {
-                scene.was_read(intent) && first.shared_input(&second).is_none() && scene.trouble(0).is_none()
-            }
-            _ => first.exchange.request.body != second.exchange.request.body,
+/// Too few keys, and one that was sent again for another record after it was confirmed.
+fn on_one_route<'a>(history: &ClientHistory<'a>) -> Option<(Create<'a>, Create<'a>)> {
+    history.records.iter().find_map(|record| {
+        let first = record.confirmation()?;
+        if history.on_route_of(first.creation).count() >= history.intended(first.creation) {
+            return None;
+        }
+        let has_other_body = |later: &Create| later.exchange.request.body != first.exchange.request.body;
+        let Some(second) = record.confirmations().nth(1) else {
+            // A server that compares payloads refuses the second record.
+            let is_refused_record =
+                |later: &&Create| later.follows(&first) && later.is_refused() && has_other_body(later);
+            let refused = record.attempts.iter().find(is_refused_record)?;
+            return (!history.may_have_started_over()).then_some((first, *refused));
         };
-        (is_short && means_another).then_some((first, second))
+        let means_another = match first.creation.role {
+            Role::Payment if history.succeeded() => true,
+            _ if history.may_have_started_over() => false,
+            // It gave up, perhaps on noticing. Having read the first, it was not merely retrying that.
+            Role::Payment => {
+                history.was_read(record)
+                    && first.shared_input(&second).is_none()
+                    && history.trouble(0).is_none()
+            }
+            Role::Party | Role::AnyParty => has_other_body(&second),
+        };
+        means_another.then_some((first, second))
     })
 }

@@ -3,124 +3,127 @@
 //! A request does not say which transfer it is for, and transfers may be equal. So the judge counts keys
 //! against the records intended, and looks at what the client had heard when each new key appeared.
 
-mod evidence;
+mod history;
 mod keys;
+mod notes;
 mod outcomes;
-mod records;
+#[cfg(test)]
+mod tests;
+mod verdict;
 
-use indexmap::IndexMap;
+use super::contract::{KEY, POLL, QUOTE, STABLE, SUCCESS, UNIQUE};
+use crate::model::{Conduct, Disturbance, Finding, History, Judgement, Kind, Verdict};
+use history::{ClientHistory, Create};
+use verdict::Shown;
 
-use crate::model::{Conduct, Disturbance, Ending, Finding, History, Judgement, Verdict};
-use crate::suite::Certify;
-use records::{Intent, Try};
-
-const KEY: &str = "client.key";
-const UNIQUE: &str = "client.unique";
-const STABLE: &str = "client.stable";
-const SUCCESS: &str = "client.success";
-const POLL: &str = "client.poll";
-const QUOTE: &str = "client.quote";
-
-/// Each clause's requirement, by its id.
-pub fn clauses(certify: &Certify) -> IndexMap<String, String> {
-    let texts = &certify.clauses;
-    let texts = [&texts.key, &texts.unique, &texts.stable, &texts.success, &texts.poll, &texts.quote];
-    [KEY, UNIQUE, STABLE, SUCCESS, POLL, QUOTE]
-        .map(str::to_owned)
-        .into_iter()
-        .zip(texts.map(String::clone))
-        .collect()
+/// The clauses that a scenario sets out to check on its resource.
+pub fn checked(conduct: &Conduct) -> Vec<String> {
+    let mut clauses = match conduct.disturbance {
+        None => vec![KEY, UNIQUE],
+        // The retry is the first that the server sees, so it is not answered as a replay.
+        Some(Disturbance::RequestLost | Disturbance::Throttled | Disturbance::CrashBefore) => {
+            vec![STABLE, KEY, UNIQUE]
+        }
+        Some(_) => vec![STABLE, SUCCESS, KEY, UNIQUE],
+    };
+    clauses.extend([POLL, QUOTE].iter().filter(|clause| !conduct.aim_is_party && conduct.asks_for(clause)));
+    clauses.into_iter().map(str::to_owned).collect()
 }
 
-/// The clauses that a scenario sets out to check.
-pub fn checked(conduct: &Conduct) -> Vec<String> {
-    let clauses: &[&str] = match conduct.disturbance {
-        None => &[KEY, UNIQUE, POLL, QUOTE],
-        // The retry is the first that the server sees, so it is not answered as a replay.
-        Some(Disturbance::RequestLost | Disturbance::Throttled) => &[STABLE, KEY, UNIQUE, POLL, QUOTE],
-        Some(_) => &[STABLE, SUCCESS, KEY, UNIQUE, POLL, QUOTE],
+/// Judges the scenarios of one run together. A client may give up after any one failure, but if it retries
+/// nothing, or none of its payments, then nothing shows what its key would be when somebody tries again.
+pub fn judge_all<'a>(histories: impl Iterator<Item = &'a History> + Clone) -> Vec<Judgement> {
+    let is_about_party = |history: &History| history.conduct.as_ref().is_some_and(|it| it.aim_is_party);
+    let judged: Vec<_> = histories.map(|history| (is_about_party(history), judge_alone(history))).collect();
+    let stable = judged.iter().filter(|(_, (judgement, _))| judgement.upheld.iter().any(|it| it == STABLE));
+    let retries_anything = stable.clone().next().is_some();
+    let retries_payments = stable.clone().any(|(is_about_party, _)| !is_about_party);
+
+    let conclude = |(is_about_party, (mut judgement, did_not_retry)): (bool, (Judgement, bool))| {
+        let retries_elsewhere = if is_about_party { retries_anything } else { retries_payments };
+        if did_not_retry && !retries_elsewhere {
+            let what = if retries_anything { "a payment" } else { "a create" };
+            judgement.verdict = Verdict::Inconclusive;
+            judgement.reason = Some(format!("the client never retried {what}, so it has not shown {STABLE}"));
+        }
+        judgement
     };
-    clauses.iter().copied().map(str::to_owned).collect()
+    judged.into_iter().map(conclude).collect()
 }
 
 pub fn judge(history: &History) -> Judgement {
-    let conduct = history.conduct.as_deref().filter(|conduct| conduct.deeds.len() == history.exchanges.len());
-    let Some(conduct) = conduct else {
-        return Judgement::because(Verdict::Inconclusive, "the history does not say what the client did");
+    judge_alone(history).0
+}
+
+/// The judgement, and whether it is a skip because the client did not retry.
+fn judge_alone(history: &History) -> (Judgement, bool) {
+    let Some(history) = ClientHistory::of(history) else {
+        return (
+            Judgement::because(Verdict::Inconclusive, "the history does not say what the client did"),
+            false,
+        );
     };
-    let tries = records::tries(history, conduct);
-    let intents = records::intents(&tries);
-    let scene = Scene { history, conduct, tries: &tries, intents: &intents };
-
-    let mut breaches = Vec::from_iter(keys::missing(&scene));
-    // Without keys, nothing tells a retry from the next transfer.
-    if breaches.is_empty() {
-        let rekeyed = keys::changed_on_retry(&scene);
-        let shared = keys::shared(&scene);
-        let misread = outcomes::made_again(&scene).filter(|_| rekeyed.is_none());
-        let is_explained = rekeyed.is_some() || shared.is_some() || misread.is_some();
-        let misread = misread.or_else(|| outcomes::called_failure(&scene).filter(|_| !is_explained));
-        let reused = outcomes::input_reused(&scene).filter(|_| rekeyed.is_none());
-        breaches.extend([rekeyed, shared, misread, reused, outcomes::unread(&scene)].into_iter().flatten());
-    }
-    let notes = evidence::notes(&scene);
+    let (breaches, notes) = (breaches(&history), notes::notes(&history));
+    let decided = |verdict| Judgement { reason: None, ..Judgement::because(verdict, "") };
     if !breaches.is_empty() {
-        return Judgement {
-            verdict: Verdict::Fail,
-            reason: None,
-            breaches,
-            notes,
-            upheld: vec![],
-            counted: vec![],
-        };
+        return (Judgement { breaches, notes, ..decided(Verdict::Fail) }, false);
     }
-    match evidence::weigh(&scene) {
-        Ok(upheld) => {
-            Judgement { verdict: Verdict::Pass, reason: None, breaches, notes, upheld, counted: vec![] }
-        }
-        Err((verdict, reason)) => Judgement { notes, ..Judgement::because(verdict, reason) },
-    }
+    let shown = verdict::weigh(&history);
+    let did_not_retry = matches!(shown, Shown::NoRetry(_));
+    let judgement = match shown {
+        Shown::Clauses(upheld) => Judgement { upheld, ..decided(Verdict::Pass) },
+        Shown::NoRetry(why) | Shown::NothingToDisturb(why) => Judgement::because(Verdict::Skipped, why),
+        Shown::TooLittle(why) => Judgement::because(Verdict::Inconclusive, why),
+    };
+    (Judgement { notes, ..judgement }, did_not_retry)
 }
 
-/// A scenario under judgement.
-struct Scene<'a> {
-    history: &'a History,
-    conduct: &'a Conduct,
-    tries: &'a [Try<'a>],
-    intents: &'a [Intent<'a>],
+/// One mistake can look like several, so a finding that an earlier one explains is left out.
+fn breaches(history: &ClientHistory) -> Vec<Finding> {
+    // Without keys, nothing tells a retry from the next transfer.
+    if let Some(missing) = keys::missing(history) {
+        return vec![missing];
+    }
+    let changed_key = keys::changed_on_retry(history);
+    let is_key_kept = changed_key.is_none();
+    let mut breaches = Vec::from_iter(changed_key);
+    breaches.extend(keys::shared(history));
+    if is_key_kept {
+        breaches.extend(outcomes::made_again(history));
+    }
+    if breaches.is_empty() {
+        breaches.extend(outcomes::called_failure(history));
+    }
+    if is_key_kept && history.conduct.asks_for(QUOTE) {
+        breaches.extend(outcomes::input_reused(history));
+    }
+    if history.conduct.asks_for(POLL) {
+        breaches.extend(outcomes::unread(history));
+    }
+    breaches
 }
 
-impl Scene<'_> {
-    fn succeeded(&self) -> bool {
-        self.conduct.ending == Ending::Succeeded
-    }
-
-    /// `text`, and then the end of the client's output.
-    fn with_output(&self, text: String) -> String {
-        match self.conduct.output.as_str() {
-            "" => text,
-            output => format!("{text}. Its output ends:\n{output}"),
-        }
+fn finding(
+    clause: &str,
+    kind: Kind,
+    expected: impl Into<String>,
+    actual: String,
+    shown_by: &[Create],
+) -> Finding {
+    let mut exchanges: Vec<_> = shown_by.iter().map(|create| create.number).collect();
+    exchanges.sort_unstable();
+    exchanges.dedup();
+    Finding {
+        clause: clause.to_owned(),
+        kind,
+        expected: expected.into(),
+        actual,
+        exchanges,
+        ..Finding::default()
     }
 }
 
 /// `advice` says what the client does wrong and what to change.
-fn finding(
-    clause: &str,
-    expected: impl Into<String>,
-    actual: String,
-    advice: &str,
-    shown_by: &[usize],
-) -> Finding {
-    let mut exchanges = shown_by.to_vec();
-    exchanges.sort_unstable();
-    let likely = Some(advice.to_owned()).filter(|advice| !advice.is_empty());
-    Finding {
-        kind: Default::default(),
-        clause: clause.to_owned(),
-        expected: expected.into(),
-        actual,
-        likely,
-        exchanges,
-    }
+fn advised(finding: Finding, advice: impl Into<String>) -> Option<Finding> {
+    Some(Finding { likely: Some(advice.into()), ..finding })
 }

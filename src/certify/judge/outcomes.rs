@@ -1,125 +1,156 @@
 //! The clauses on what a client does around a payment: it takes a new quote, believes a success, and reads it.
 
-use super::records::{Intent, Try};
-use super::{POLL, QUOTE, SUCCESS, Scene, finding};
-use crate::model::{Act, Ending, Finding, Role};
+use super::history::{ClientHistory, Create, KeyedRecord};
+use super::{POLL, QUOTE, STABLE, SUCCESS, advised, finding};
+use crate::model::{Ending, Finding, Kind, Operation, Role};
 
 /// Two confirmations can come from a hedged request. More mean that the client is not listening.
 const MOST_CONFIRMATIONS: usize = 2;
 
-fn is_success(confirmation: &Try) -> String {
-    format!("{} for a {} is taken as success", confirmation.status(), confirmation.made.resource)
+fn success_as_failure(confirmation: &Create, actual: String, shown_by: &[Create]) -> Finding {
+    let expected =
+        format!("{} for the {} is taken as success", confirmation.status(), confirmation.creation.resource);
+    finding(SUCCESS, Kind::SuccessAsFailure, expected, actual, shown_by)
+}
+
+/// A client that must read its payments shows by the read that it believed the answer.
+fn is_unread_payment(history: &ClientHistory, record: &KeyedRecord) -> bool {
+    record.creation().role == Role::Payment && history.conduct.asks_for(POLL) && !history.was_read(record)
 }
 
 /// A confirmed record, made once more under a new key.
-pub fn made_again<'a>(scene: &Scene<'a>) -> Option<Finding> {
-    let again = |intent: &Intent<'a>| {
-        let confirmation = &intent.confirmation()?;
-        let (made, replayed) = (confirmation.made, confirmation.deed.replayed);
-        let is_unread = made.role == Role::Payment && !scene.was_read(intent);
-        let is_surplus =
-            scene.beside(made).filter(|other| !other.is_refused()).count() > scene.intended(made);
-        let mut later = scene.beside(made).map(Intent::first).filter(|first| first.follows(confirmation));
-        let same_input = later.clone().find(|first| first.shared_input(confirmation).is_some());
-        let surplus = later.next().filter(|_| is_surplus && (replayed || is_unread));
-        same_input.filter(|_| replayed && is_unread).or(surplus).map(|again| (*confirmation, again))
+pub fn made_again<'a>(history: &ClientHistory<'a>) -> Option<Finding> {
+    let second_create = |record: &KeyedRecord<'a>| {
+        let confirmation = record.confirmation()?;
+        let (is_replay, is_unread) = (record.was_confirmed_by_replay(), is_unread_payment(history, record));
+        let on_route = history.on_route_of(confirmation.creation);
+        let keys = on_route.clone().filter(|other| !other.is_refused()).count();
+        let has_surplus = keys > history.intended(confirmation.creation);
+        let mut later = on_route.map(KeyedRecord::first).filter(|first| first.follows(&confirmation));
+        let again = match later.clone().find(|first| first.shared_input(&confirmation).is_some()) {
+            Some(with_same_input) if is_replay && is_unread => with_same_input,
+            _ if has_surplus && (is_replay || is_unread) => later.next()?,
+            _ => return None,
+        };
+        Some((is_replay, confirmation, again))
     };
-    let (confirmation, again) =
-        scene.intents.iter().filter_map(again).min_by_key(|(one, _)| !one.deed.replayed)?;
+    let found = history.records.iter().filter_map(second_create);
+    let (_, confirmation, again) = found.min_by_key(|(is_replay, ..)| !is_replay)?;
     let actual = format!(
-        "after {} at exchange {}, the client created another {} with a new key at exchange {}",
+        "after {} to request {}, the client created another {} with a new key in request {}",
         confirmation.status(),
         confirmation.number,
-        again.made.resource,
+        again.creation.resource,
         again.number
     );
+    if history.conduct.restarted_after.is_some() && !history.is_before_restart(&again) {
+        let expected = format!("a resumed {} keeps its {}", again.creation.resource, again.creation.key_name);
+        let advice = "finished work is done again under a new key after a restart; \
+                      store a key for each record, and keep it after that record is made";
+        return advised(finding(STABLE, Kind::ChangedKey, expected, actual, &[confirmation, again]), advice);
+    }
     let advice = "a success is taken as a reason to start again, which makes the record twice; \
-                  on any 2xx, keep the id in the answer and stop retrying";
-    Some(finding(SUCCESS, is_success(&confirmation), actual, advice, &[confirmation.number, again.number]))
+                  on any success, keep the id in the answer and stop retrying";
+    advised(success_as_failure(&confirmation, actual, &[confirmation, again]), advice)
 }
 
 /// A client that reports failure, or never stops, with nothing but successes to explain it.
-pub fn called_failure(scene: &Scene) -> Option<Finding> {
-    let (how, intent) = match &scene.conduct.ending {
-        Ending::Failed { how } => (how.clone(), disbelieved(scene)?),
+pub fn called_failure(history: &ClientHistory) -> Option<Finding> {
+    let (how, record) = match &history.conduct.ending {
+        // After an outage or a restart a client may be past its deadline, or hand the work to a person.
+        _ if history.may_have_started_over() => return None,
+        Ending::Failed { how } => (how.as_str(), disbelieved(history)?),
         Ending::Killed { .. } => {
-            let intent = scene.intents.iter().find(|it| it.confirmations().count() > MOST_CONFIRMATIONS)?;
-            ("kept sending the same key until it was stopped".to_owned(), intent)
+            let record = history.records.iter().find(|it| it.confirmations().count() > MOST_CONFIRMATIONS)?;
+            ("kept sending the same key until it was stopped", record)
         }
         Ending::Succeeded | Ending::NotStarted => return None,
     };
-    let confirmation = intent.confirmation().filter(|one| scene.trouble(one.number).is_none())?;
+    let confirmation = record.confirmation().filter(|it| history.trouble(it.number).is_none())?;
     let actual = format!(
-        "exchange {} was answered {}, and the client {how}",
+        "request {} was answered {}, and the client {how}",
         confirmation.number,
         confirmation.status()
     );
     let advice = "a success is reported as a failure, which invites a second payment; \
-                  treat every 2xx as success, since a retry is answered differently from a first attempt";
-    let mut shown_by = vec![intent.first().number, confirmation.number];
-    shown_by.dedup();
-    Some(finding(SUCCESS, is_success(&confirmation), scene.with_output(actual), advice, &shown_by))
+                  treat \"already made\" as success too, since a retry is answered differently from a first attempt";
+    advised(
+        success_as_failure(&confirmation, history.with_output(actual), &[record.first(), confirmation]),
+        advice,
+    )
 }
 
-/// The confirmation at which a failing client stopped, if the history points to one.
-fn disbelieved<'a>(scene: &Scene<'a>) -> Option<&'a Intent<'a>> {
-    let has_paid = scene.payments().next().is_some();
-    let replayed = scene.intents.iter().find(|intent| {
-        intent.tries.iter().any(Try::is_disturbed)
-            && intent.confirmation().is_some_and(|one| one.deed.replayed)
-            && (intent.made().role == Role::Payment || !has_paid)
-    });
-    if scene.intents.iter().any(Intent::is_left_open) {
+/// The record at whose confirmation a failing client stopped, if the history points to one.
+fn disbelieved<'h, 'a>(history: &'h ClientHistory<'a>) -> Option<&'h KeyedRecord<'a>> {
+    if history.records.iter().any(KeyedRecord::is_in_doubt) {
         return None;
     }
+    let has_paid = history.payments().next().is_some();
+    let replayed = history.records.iter().find(|record| {
+        let has_gone_on = record.creation().role != Role::Payment && has_paid;
+        record.is_disturbed() && record.was_confirmed_by_replay() && !has_gone_on
+    });
     // A payment that was read was believed, so a failure after that is a crash of some other kind.
-    replayed.or(scene.payments().find(|intent| intent.confirmation().is_some() && !scene.was_read(intent)))
+    replayed.or(history.payments().find(|it| it.confirmation().is_some() && is_unread_payment(history, it)))
 }
 
-pub fn unread(scene: &Scene) -> Option<Finding> {
-    let unread = scene.payments().filter(|intent| scene.succeeded() && !scene.was_read(intent));
-    let confirmation = unread.filter_map(Intent::confirmation).find(|one| one.exchange.seen.id.is_some())?;
-    let (resource, status) = (&confirmation.made.resource, confirmation.status());
+pub fn unread(history: &ClientHistory) -> Option<Finding> {
+    if !history.succeeded() {
+        return None;
+    }
+    // A kill may have come between an answer and its read.
+    let could_be_read = |it: &Create| it.exchange.seen.id.is_some() && !history.is_before_restart(it);
+    let unread = history.payments().filter(|record| !history.was_read(record));
+    let confirmation = unread.flat_map(KeyedRecord::confirmations).find(could_be_read)?;
+    let (resource, status) = (&confirmation.creation.resource, confirmation.status());
+    let expected = format!("a read of the {resource} or its status after {status}");
     let actual =
-        format!("exchange {} was answered {status}, and that {resource} was never read", confirmation.number);
-    let advice = match confirmation.deed.replayed && scene.payments().any(|intent| scene.was_read(intent)) {
+        format!("request {} was answered {status}, and that {resource} was never read", confirmation.number);
+    let advice = match confirmation.request.replayed && history.payments().any(|it| history.was_read(it)) {
         true => "the status is read after a first answer but not after a replay; read it after both",
         false => "an accepted payment is taken as paid; read it, or its status, by the id in the answer",
     };
-    Some(finding(
-        POLL,
-        format!("a read of the {resource} or its status after {status}"),
-        actual,
-        advice,
-        &[confirmation.number],
-    ))
+    advised(finding(POLL, Kind::NotPolled, expected, actual, &[confirmation]), advice)
 }
 
-pub fn input_reused(scene: &Scene) -> Option<Finding> {
-    let expected = "a new quote for each transfer";
+pub fn input_reused(history: &ClientHistory) -> Option<Finding> {
+    let (actual, shown_by) = input_under_two_keys(history).or_else(|| input_from_earlier_start(history))?;
     let advice = "a quote is cached; ask for a new one before each transfer, and keep it only for that transfer's retries";
-    let payments = || scene.tries.iter().filter(|one| one.made.role == Role::Payment);
-    let reuse = payments().find_map(|later| {
-        let earlier = payments().take_while(|one| one.number < later.number);
+    advised(finding(QUOTE, Kind::ReusedInput, "a new quote for each transfer", actual, &shown_by), advice)
+}
+
+fn input_under_two_keys<'a>(history: &ClientHistory<'a>) -> Option<(String, Vec<Create<'a>>)> {
+    history.creates.iter().find_map(|later| {
+        let earlier = history.creates.iter().take_while(|create| create.number < later.number);
         // A request that was refused has used nothing up.
-        let mut rivals =
-            earlier.filter(|one| one.made.key != later.made.key && !(one.is_refused() && later.follows(one)));
-        rivals.find_map(|earlier| Some((earlier, later, earlier.shared_input(later)?)))
-    });
-    if let Some((earlier, later, input)) = reuse {
+        let mut rivals = earlier
+            .filter(|it| it.creation.key != later.creation.key && !(it.is_refused() && later.follows(it)));
+        let (earlier, input) = rivals.find_map(|earlier| Some((earlier, earlier.shared_input(later)?)))?;
         let actual = format!(
-            "exchanges {} and {} have different keys and both name {input}",
+            "requests {} and {} have different keys and both name {input}",
             earlier.number, later.number
         );
-        return Some(finding(QUOTE, expected, actual, advice, &[earlier.number, later.number]));
-    }
+        Some((actual, vec![*earlier, *later]))
+    })
+}
+
+fn input_from_earlier_start<'a>(history: &ClientHistory<'a>) -> Option<(String, Vec<Create<'a>>)> {
     // One answer may hold several offers, and only the first one's id is kept, so the count must decide.
-    let asked = scene.conduct.deeds.iter().filter(|deed| deed.act == Act::Input).count();
-    let unrefused = scene.payments().filter(|intent| !intent.is_refused()).count();
-    let is_issued =
-        |input: &String| scene.history.exchanges.iter().any(|it| it.seen.id.as_ref() == Some(input));
-    let (stale, input) = (payments().filter(|_| asked < unrefused.max(1)))
-        .find_map(|one| Some((one, one.made.inputs.iter().find(|input| !is_issued(input))?)))?;
-    let actual = format!("exchange {} names {input}, which was not asked for in this scenario", stale.number);
-    Some(finding(QUOTE, expected, actual, advice, &[stale.number]))
+    let asked =
+        history.conduct.requests.iter().filter(|request| request.operation == Operation::Input).count();
+    let needed = history.payments().filter(|record| !record.is_refused()).count().max(1);
+    if asked >= needed {
+        return None;
+    }
+    let was_issued = |input: &String| history.exchanges.iter().any(|it| it.seen.id.as_ref() == Some(input));
+    // A payment that the cap kept back has not used its input.
+    let mut sent =
+        history.creates.iter().filter(|it| it.exchange.outcome.answer().is_some() || it.is_disturbed());
+    sent.find_map(|create| {
+        let input = create.creation.inputs.iter().find(|input| !was_issued(input))?;
+        Some((
+            format!("request {} names {input}, which was not asked for in this scenario", create.number),
+            vec![*create],
+        ))
+    })
 }
