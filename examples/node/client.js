@@ -1,8 +1,10 @@
 // A client of the Remittances API that is safe to retry. Node.js 20 or later, with no dependencies.
 //
-// Check it, or your copy of it, with:  retrysafe certify -- node client.js
+// Check it, or your copy of it, with:  retrysafe certify --resumes -- node client.js
 
 import { randomInt, randomUUID } from "node:crypto";
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** @typedef {Record<string, any>} Json */
@@ -26,9 +28,12 @@ const HEADERS = {
 const TIMEOUT_MS = 5000;
 // With the pause doubling from 200 ms, a gateway gets about six seconds to recover.
 const ATTEMPTS = 6;
-const RETRYABLE = new Set([408, 429, 500, 502, 503, 504]);
+// 409 means that an earlier attempt is still running.
+const RETRYABLE = new Set([408, 409, 429, 500, 502, 503, 504]);
 // A level or an account that is not ready within this many one-second polls needs a person's attention.
 const POLLS = 20;
+// Stands in for your database. Without it nothing is stored, and a crash could lead to a second payment.
+const STATE_DIR = process.env.RETRYSAFE_STATE_DIR;
 
 class NotFound extends Error {}
 
@@ -55,20 +60,38 @@ async function call(method, path, fields) {
       if (!RETRYABLE.has(response.status)) throw new Refusal(`${method} ${path}: ${response.status} ${text}`);
       pause = Math.max(pause, 1000 * Number(response.headers.get("retry-after")) || 0);
     }
-    await sleep(pause);
+    if (attempt + 1 < ATTEMPTS) await sleep(pause);
   }
   throw new Error(`${method} ${path}: outcome unknown; try later with the same externalId`);
 }
 
 /**
- * Makes one record and returns its id. The key is made here, once, outside the retries. In production,
- * store it with your own record before this call, so that a retry after a restart has the same one.
+ * Returns the value that is stored under this name. If there is none, makes it and stores it first.
+ * @param {string} name
+ * @param {() => string | Promise<string>} make
+ */
+async function remember(name, make) {
+  if (!STATE_DIR) return make();
+  const file = join(STATE_DIR, name);
+  if (!existsSync(file)) {
+    // Renamed when it is whole, so that a crash cannot leave half a key.
+    writeFileSync(`${file}.draft`, await make(), { flush: true });
+    renameSync(`${file}.draft`, file);
+  }
+  return readFileSync(file, "utf8");
+}
+
+/**
+ * Makes the record that we know by this name, unless an earlier start did, and returns its id.
+ * The key is made once, outside the retries, and is stored before it is sent. So whenever this
+ * program is killed or gives up, its next start sends the same key.
+ * @param {string} name
  * @param {string} path
  * @param {Json} fields
- * @returns {Promise<string>}
  */
-async function create(path, fields) {
-  return (await call("POST", path, { externalId: randomUUID(), ...fields })).id;
+async function create(name, path, fields) {
+  const externalId = await remember(`${name}.key`, randomUUID);
+  return remember(`${name}.id`, async () => (await call("POST", path, { externalId, ...fields })).id);
 }
 
 /**
@@ -90,7 +113,7 @@ async function waitUntil(path, isReady) {
 }
 
 async function makeSender() {
-  const sender = await create("/v2/senders", {
+  const sender = await create("sender", "/v2/senders", {
     firstName: "Test",
     lastName: "Sender",
     email: `sender.${randomUUID().slice(-12)}@example.com`,
@@ -110,7 +133,7 @@ async function makeSender() {
 
 /** @param {string} sender */
 async function makeFundingAccount(sender) {
-  const account = await create(`/payout/participants/${sender}/fundingAccounts`, {
+  const account = await create("funding-account", `/payout/participants/${sender}/fundingAccounts`, {
     asset: "USD",
     paymentMethod: {
       type: "ACH",
@@ -126,14 +149,15 @@ async function makeFundingAccount(sender) {
 }
 
 async function makeBeneficiary() {
-  const recipientId = await create("/v2/beneficiaries", {
+  const recipientId = await create("beneficiary", "/v2/beneficiaries", {
     firstName: "Test",
     lastName: "Beneficiary",
     phoneNumber: `+55119${randomInt(10_000_000, 100_000_000)}`,
     address: { countryCode: "BR", stateCode: "SP", city: "Sao Paulo", line1: "Avenida Paulista 1000", zipcode: "01310100" },
     documents: [{ type: "cpf", document: "11144477735", countryCode: "BR" }],
   });
-  const recipientAccountId = await create(`/payout/participants/${recipientId}/recipientAccounts/gateway`, {
+  const path = `/payout/participants/${recipientId}/recipientAccounts/gateway`;
+  const recipientAccountId = await create("recipient-account", path, {
     asset: "BRL",
     payoutMethod: {
       type: "BANK_DEPOSIT",
@@ -149,17 +173,18 @@ async function makeBeneficiary() {
 
 /**
  * Pays once, on a quote and a key that serve this transfer alone, and reads what became of it.
+ * @param {string} name
  * @param {Record<string, string>} parties
  * @param {number} amount
  */
-async function transfer(parties, amount) {
+async function transfer(name, parties, amount) {
   const answer = await call("POST", "/payout/quotes", { fromCurrency: "USD", toCurrency: "BRL", amount });
   const quoteId = (answer.quotes?.[0] ?? answer).id;
   const device = {
     fingerprint: process.env.RETRYSAFE_FINGERPRINT ?? "example",
     visitor: process.env.RETRYSAFE_VISITOR ?? "example",
   };
-  const id = await create("/fx/transactions", { ...parties, quoteId, additionalData: device, deviceData: device });
+  const id = await create(name, "/fx/transactions", { ...parties, quoteId, additionalData: device, deviceData: device });
   // Accepted is not paid. In production, keep reading until the status is final.
   const transaction = await waitUntil(`/fx/transactions/${id}`, () => true);
   console.log(id, transaction.payoutStatus);
@@ -169,5 +194,5 @@ const senderId = process.env.RETRYSAFE_SENDER_ID ?? (await makeSender());
 const fundingAccountId = process.env.RETRYSAFE_FUNDING_ACCOUNT_ID ?? (await makeFundingAccount(senderId));
 const parties = { senderId, fundingAccountId, ...(await makeBeneficiary()) };
 for (let made = 0; made < Number(setting("TRANSFERS")); made++) {
-  await transfer(parties, Number(process.env.RETRYSAFE_AMOUNT ?? 1));
+  await transfer(`transfer-${made}`, parties, Number(process.env.RETRYSAFE_AMOUNT ?? 1));
 }

@@ -1,6 +1,6 @@
 """A client of the Remittances API that is safe to retry. Standard library only.
 
-Check it, or your copy of it, with:  retrysafe certify -- python3 client.py
+Check it, or your copy of it, with:  retrysafe certify --resumes -- python3 client.py
 """
 
 import contextlib
@@ -14,6 +14,7 @@ import urllib.error
 import urllib.request
 import uuid
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 ROOT = f"{os.environ['RETRYSAFE_BASE_URL']}/organizations/{os.environ['RETRYSAFE_TENANT']}"
@@ -28,9 +29,12 @@ HEADERS = {
 TIMEOUT_SECONDS = 5
 # With the pause doubling from 0.2 s, a gateway gets about six seconds to recover.
 ATTEMPTS = 6
-RETRYABLE = {408, 429, 500, 502, 503, 504}
+# 409 means that an earlier attempt is still running.
+RETRYABLE = {408, 409, 429, 500, 502, 503, 504}
 # A level or an account that is not ready within this many one-second polls needs a person's attention.
 POLLS = 20
+# Stands in for your database. Without it nothing is stored, and a crash could lead to a second payment.
+STATE_DIR = os.environ.get("RETRYSAFE_STATE_DIR")
 
 
 class ApiError(Exception):
@@ -45,7 +49,9 @@ def call(method: str, path: str, body: dict[str, Any] | None = None) -> dict[str
     """Send one request until it is answered. Every attempt has the same bytes, and so the same key."""
     data = None if body is None else json.dumps(body).encode()
     request = urllib.request.Request(ROOT + path, data, HEADERS, method=method)
+    pause = 0.0
     for attempt in range(ATTEMPTS):
+        time.sleep(pause)
         pause = 0.2 * 2**attempt * random.uniform(0.8, 1.2)
         try:
             # Any 2xx is success: 201 or 202 if the record is new, 200 if an earlier attempt made it.
@@ -60,17 +66,33 @@ def call(method: str, path: str, body: dict[str, Any] | None = None) -> dict[str
             pause = max(pause, int(asked)) if asked.isdigit() else pause
         except (OSError, http.client.HTTPException) as error:
             print(f"{method} {path}: {error}", file=sys.stderr)
-        time.sleep(pause)
     raise ApiError(f"{method} {path}: outcome unknown; try later with the same externalId")
 
 
-def create(path: str, fields: dict[str, Any]) -> str:
-    """Make one record and return its id.
+def remember(name: str, make: Callable[[], str]) -> str:
+    """Return the value that is stored under this name. If there is none, make it and store it first."""
+    if not STATE_DIR:
+        return make()
+    file = Path(STATE_DIR, name)
+    if not file.exists():
+        # Renamed when it is whole, so that a crash cannot leave half a key.
+        draft = file.with_name(f"{name}.draft")
+        with draft.open("w") as out:
+            out.write(make())
+            out.flush()
+            os.fsync(out.fileno())
+        draft.replace(file)
+    return file.read_text()
 
-    The key is made here, once, outside the retries. In production, store it with your own record
-    before this call, so that a retry after a restart has the same one.
+
+def create(name: str, path: str, fields: dict[str, Any]) -> str:
+    """Make the record that we know by this name, unless an earlier start did, and return its id.
+
+    The key is made once, outside the retries, and is stored before it is sent. So whenever this
+    program is killed or gives up, its next start sends the same key.
     """
-    return str(call("POST", path, {"externalId": str(uuid.uuid4()), **fields})["id"])
+    key = remember(f"{name}.key", lambda: str(uuid.uuid4()))
+    return remember(f"{name}.id", lambda: str(call("POST", path, {"externalId": key, **fields})["id"]))
 
 
 def wait_until(path: str, is_ready: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
@@ -99,6 +121,7 @@ def make_sender() -> str:
         "zipcode": "90712",
     }
     sender = create(
+        "sender",
         "/v2/senders",
         {
             "firstName": "Test",
@@ -125,7 +148,8 @@ def make_funding_account(sender: str) -> str:
         "accountNumber": "5550001234",
         "accountType": "CHECKING",
     }
-    account = create(f"/payout/participants/{sender}/fundingAccounts", {"asset": "USD", "paymentMethod": method})
+    path = f"/payout/participants/{sender}/fundingAccounts"
+    account = create("funding-account", path, {"asset": "USD", "paymentMethod": method})
     wait_until(f"/payout/fundingAccounts/{account}", lambda it: it["status"].lower() == "verified")
     return account
 
@@ -133,6 +157,7 @@ def make_funding_account(sender: str) -> str:
 def make_beneficiary() -> tuple[str, str]:
     """Create a beneficiary in Brazil and a bank account to pay to, and return both ids."""
     beneficiary = create(
+        "beneficiary",
         "/v2/beneficiaries",
         {
             "firstName": "Test",
@@ -157,10 +182,10 @@ def make_beneficiary() -> tuple[str, str]:
         "accountType": "CHECKING",
     }
     path = f"/payout/participants/{beneficiary}/recipientAccounts/gateway"
-    return beneficiary, create(path, {"asset": "BRL", "payoutMethod": method})
+    return beneficiary, create("recipient-account", path, {"asset": "BRL", "payoutMethod": method})
 
 
-def transfer(parties: dict[str, str], amount: float) -> None:
+def transfer(name: str, parties: dict[str, str], amount: float) -> None:
     """Pay once, on a quote and a key that serve this transfer alone, and read what became of it."""
     answer = call("POST", "/payout/quotes", {"fromCurrency": "USD", "toCurrency": "BRL", "amount": amount})
     quote = answer.get("quotes", [answer])[0]
@@ -169,7 +194,7 @@ def transfer(parties: dict[str, str], amount: float) -> None:
         "visitor": os.environ.get("RETRYSAFE_VISITOR", "example"),
     }
     fields = {**parties, "quoteId": quote["id"], "additionalData": device, "deviceData": device}
-    transaction = create("/fx/transactions", fields)
+    transaction = create(name, "/fx/transactions", fields)
     # Accepted is not paid. In production, keep reading until the status is final.
     print(transaction, wait_until(f"/fx/transactions/{transaction}", bool).get("payoutStatus"))
 
@@ -185,8 +210,8 @@ def main() -> None:
         "recipientId": beneficiary,
         "recipientAccountId": recipient_account,
     }
-    for _ in range(int(os.environ["RETRYSAFE_TRANSFERS"])):
-        transfer(parties, float(os.environ.get("RETRYSAFE_AMOUNT", "1")))
+    for number in range(int(os.environ["RETRYSAFE_TRANSFERS"])):
+        transfer(f"transfer-{number}", parties, float(os.environ.get("RETRYSAFE_AMOUNT", "1")))
 
 
 if __name__ == "__main__":
