@@ -24,7 +24,7 @@ pub struct OutputArgs {
     /// Accept the known failures that this TOML file names
     #[arg(help_heading = "Output", long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
-    /// Add this run's failures to a baseline file, and drop the entries that now pass
+    /// Add this run's breaches to a baseline file, and drop the entries that now pass
     #[arg(help_heading = "Output", long, value_name = "FILE")]
     pub write_baseline: Option<PathBuf>,
     /// Also write report.har, which browsers and proxies can open
@@ -104,16 +104,15 @@ impl OutputArgs {
             clap::ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
         }
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose().map_err(Failure::usage)?;
-        let baseline_to_write = self.write_baseline.as_ref().map(|path| {
-            let so_far = if path.exists() { Baseline::read(path) } else { Ok(Baseline::default()) };
-            so_far.map(|so_far| (path.clone(), so_far)).map_err(Failure::usage)
-        });
+        let baseline_to_write = match &self.write_baseline {
+            Some(path) => Some((path.clone(), Baseline::read_to_update(path).map_err(Failure::usage)?)),
+            None => None,
+        };
         let verbosity = match (self.quiet, self.verbose) {
             (true, _) => Verbosity::Quiet,
             (_, true) => Verbosity::Verbose,
             _ => Verbosity::Normal,
         };
-        let baseline_to_write = baseline_to_write.transpose()?;
         Ok(Output { folder, verbosity, baseline, baseline_to_write, rechecked_tag: None })
     }
 }
@@ -204,13 +203,14 @@ impl Output {
         }
         let mut overview = Overview::new(report, earlier);
         overview.remarks.extend(remarks);
-        let strays = self.baseline.iter().flat_map(|baseline| baseline.strays(report));
-        overview
-            .remarks
-            .extend(strays.map(|name| format!("The baseline names {name}, which is not a case here.")));
-        let written = self.folder.write_reports(&overview).and_then(|()| {
-            self.baseline_to_write.iter().try_for_each(|(path, so_far)| so_far.write_updated(report, path))
-        });
+        if let Some(baseline) = &self.baseline {
+            overview.remarks.extend(baseline.remarks(report));
+        }
+        let mut updated = Ok(());
+        if let Some((path, so_far)) = &self.baseline_to_write {
+            updated = so_far.write_updated(report, path).map(|notices| overview.remarks.extend(notices));
+        }
+        let written = self.folder.write_reports(&overview).and(updated);
         if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
             // A container often has the variable but not the file, which is no reason to stop a release.
             let trouble = append_summary(&overview, path.as_ref()).err();
@@ -222,5 +222,46 @@ impl Output {
         Console { overview: &overview, folder: &self.folder, verbosity: self.verbosity }.print();
         written.map_err(Failure::tool)?;
         Ok(report.exit())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+
+    const STORED: &str = include_str!("../../tests/fixtures/format-1/output/report.json");
+    const SIGNED: &str = include_str!("../../tests/fixtures/format-1/output/certificate.json");
+
+    #[test]
+    fn a_recheck_in_place_finds_the_stored_run_each_night_until_a_new_run_replaces_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        let command = OutputArgs::augment_args(clap::Command::new("recheck"));
+        let matches =
+            command.get_matches_from(["recheck", "--quiet", "--out", folder.path().to_str().unwrap()]);
+        let args = OutputArgs::from_arg_matches(&matches).unwrap();
+        std::fs::write(path("report.json"), STORED).unwrap();
+        std::fs::write(path("certificate.json"), SIGNED).unwrap();
+        let first = stored::read(&path("report.json")).unwrap();
+        let rechecked = || args.open_to_recheck(&path("report.json"), false).unwrap();
+
+        // A recheck that is refused writes no result.
+        drop(rechecked());
+        for _night in 0..2 {
+            let (output, original) = rechecked();
+            assert_eq!(original, first);
+            let run = Run { started: Timestamp::MAX, ..Run::default() };
+            let mut result = Report { run, cases: Vec::new(), ..original };
+            output.finish(&mut result).unwrap();
+            assert!(stored::read(&path("report.json")).unwrap().cases.is_empty());
+        }
+        assert_eq!(std::fs::read_to_string(path("report.original.json")).unwrap(), STORED);
+        assert_eq!(std::fs::read_to_string(path("certificate.original.json")).unwrap(), SIGNED);
+        assert!(!path("certificate.json").exists());
+
+        std::fs::write(path("report.json"), STORED.replace(&first.run.tag, "rsnewer")).unwrap();
+        assert_eq!(rechecked().1.run.tag, "rsnewer");
     }
 }

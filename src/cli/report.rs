@@ -1,12 +1,14 @@
 //! `retrysafe report`: stored runs merged, compared and rendered again.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::anyhow;
 
 use super::Failure;
 use super::output::OutputArgs;
-use crate::model::Exit;
+use crate::model::{Exit, Report};
+use crate::report::closing::is_closing;
 use crate::report::{merge, stored};
 
 const EXAMPLES: &str = "\
@@ -16,7 +18,7 @@ Examples:
   retrysafe report reports/report.json --har               Add a format to a finished run
   retrysafe report reports/report.json --write-baseline known.toml
 
-It exits as the run would have, and with 3 if a shard is missing.";
+It exits as the run would have, and with 3 if a shard or a planned case is missing.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -24,7 +26,7 @@ pub struct Args {
     /// The report.json of each run or shard
     #[arg(required = true, value_name = "FILE.json")]
     files: Vec<PathBuf>,
-    /// Show which verdicts have changed since this earlier report.json
+    /// Show which verdicts, and which kinds of failure, have changed since this earlier report.json
     #[arg(long, value_name = "FILE.json")]
     compare: Option<PathBuf>,
     /// Keep only the cases whose names contain this text; may be given more than once
@@ -44,10 +46,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let mut earlier = args.compare.as_deref().map(stored::read).transpose().map_err(Failure::usage)?;
     if !args.only.is_empty() {
         for report in [&mut report].into_iter().chain(&mut earlier) {
-            let is_kept = |name: &str| args.only.iter().any(|filter| name.contains(filter));
-            report.cases.retain(|case| is_kept(&case.name));
-            report.run.planned.retain(|name| is_kept(name));
-            report.run.filters.extend(args.only.iter().cloned());
+            keep_only(report, &args.only);
         }
         if report.cases.is_empty() {
             return Err(Failure::usage(anyhow!("no stored case matches --only {}", args.only.join(" or "))));
@@ -65,4 +64,16 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         folder.clear().map_err(Failure::tool)?;
     }
     output.finish_with(&mut report, earlier.as_ref(), remarks)
+}
+
+/// A resource's closing case stays with its other cases, since any of them may be its cause.
+fn keep_only(report: &mut Report, filters: &[String]) {
+    let matches = |name: &str| filters.iter().any(|filter| name.contains(filter));
+    let selected = report.cases.iter().filter(|case| matches(&case.name));
+    let resources: HashSet<_> = selected.map(|case| case.resource.clone()).collect();
+    report
+        .cases
+        .retain(|case| matches(&case.name) || (is_closing(&case.name) && resources.contains(&case.resource)));
+    report.run.planned.retain(|name| matches(name));
+    report.run.filters.extend(filters.iter().cloned());
 }

@@ -3,11 +3,11 @@
 use std::io::Write;
 
 use super::coverage::Mark;
-use super::explain::{in_brief, lay_out};
+use super::explain::{in_brief, lay_out, payments_left};
 use super::layout::{BOLD, CHANGED, DIM, PLAIN, Sheet, style};
 use super::overview::Group;
 use super::text::{count, some_of};
-use super::{Folder, Overview};
+use super::{Folder, Overview, baseline, effects};
 use crate::model::CaseReport;
 
 /// Failures shown in full. Beyond this, only the first of each cause is, and the rest get a line each.
@@ -18,6 +18,9 @@ const LISTED: usize = 30;
 
 /// Clause ids that fit a line. More with one reason for being uncovered share a row.
 const IDS_A_LINE: usize = 4;
+
+/// Ids of payments that a halted run lists, without `--verbose`. A default run makes far fewer.
+const PAYMENTS: usize = 200;
 
 /// Prose is hard to read in longer lines.
 const MAX_WIDTH: usize = 120;
@@ -56,6 +59,9 @@ impl Console<'_> {
             self.clauses(&mut sheet);
         }
         self.changes(&mut sheet);
+        if self.overview.report.run.halted.is_some() {
+            payments_left(&mut sheet, self.overview.report, self.limit(PAYMENTS));
+        }
         self.verdict(&mut sheet);
         if self.verbosity == Verbosity::Quiet {
             sheet.text = sheet.text.trim_start().to_owned();
@@ -137,10 +143,7 @@ impl Console<'_> {
                 sheet.gap();
             }
             sheet.heading(style(Mark::Known), "KNOWN", &case.name);
-            sheet.field(
-                "baseline",
-                &case.baseline.as_ref().map(crate::report::baseline::baseline_entry).unwrap_or_default(),
-            );
+            sheet.field("baseline", &baseline::standing(case).unwrap_or_default());
         }
         self.omitted(sheet, known.count());
     }
@@ -177,11 +180,11 @@ impl Console<'_> {
         let covered = covered.iter().take(self.limit(LISTED));
         let mut rows: Vec<_> =
             covered.map(|clause| row(clause.mark, clause.standing(), clause.id, &clause.detail)).collect();
-        for (why, ids) in self.overview.uncovered() {
+        for ((standing, why), ids) in self.overview.uncovered() {
             if ids.len() <= self.limit(IDS_A_LINE) {
-                rows.extend(ids.iter().map(|id| row(Mark::Silent, "not covered", id, why)));
+                rows.extend(ids.iter().map(|id| row(Mark::Silent, standing, id, why)));
             } else {
-                rows.push(row(Mark::Silent, "not covered", &count(ids.len(), "clause"), &format!("{why}:")));
+                rows.push(row(Mark::Silent, standing, &count(ids.len(), "clause"), &format!("{why}:")));
                 let ids = some_of(ids, LISTED);
                 rows.extend(
                     ids.chunks(IDS_A_LINE).map(|ids| vec![(PLAIN, String::new()), (DIM, ids.join(", "))]),
@@ -200,8 +203,13 @@ impl Console<'_> {
             &format!("{} changed since the earlier run", count(changes.len(), "verdict")),
             "",
         );
-        let rows = changes.iter().take(self.limit(LISTED)).map(|change| {
-            vec![(CHANGED, format!("{} -> {}", change.before, change.after)), (PLAIN, change.name.to_owned())]
+        let rows = changes.iter().take(self.limit(LISTED)).flat_map(|change| {
+            let verdicts = format!("{} -> {}", change.before, change.after);
+            let mut rows = vec![vec![(CHANGED, verdicts), (PLAIN, change.name.to_owned())]];
+            for part in change.detail.iter().flat_map(|detail| detail.split("; ")) {
+                rows.push(vec![(PLAIN, String::new()), (PLAIN, format!("  {part}"))]);
+            }
+            rows
         });
         sheet.table(None, &rows.collect::<Vec<_>>());
         self.omitted(sheet, changes.len());
@@ -210,18 +218,22 @@ impl Console<'_> {
     fn verdict(&self, sheet: &mut Sheet) {
         sheet.gap();
         let (mark, word, sentence) = self.overview.headline();
-        sheet.heading(style(mark).bold(), word, &sentence);
+        sheet.heading(style(mark).bold(), &format!("{word}:"), &sentence);
         self.overview.remarks.iter().for_each(|remark| sheet.field("notice", remark));
         sheet.field("ran", &self.overview.totals());
         if self.verbosity == Verbosity::Quiet {
             return;
         }
+        self.overview.untested().iter().for_each(|line| sheet.field("untested", line));
         let facts = self.overview.facts();
-        let facts = facts.iter().filter(|(name, _)| !matches!(*name, "started" | "tag" | "retrysafe"));
+        let facts = facts
+            .iter()
+            .filter(|(name, _)| !matches!(*name, "started" | "left behind" | "tag" | "retrysafe"));
         sheet.field(
             "with",
             &facts.map(|(name, value)| format!("{name} {value}")).collect::<Vec<_>>().join(", "),
         );
+        sheet.field("left", &effects::left_in_brief(self.overview.report).unwrap_or_default());
         sheet.command("reports", &self.folder.contents());
     }
 

@@ -24,9 +24,11 @@ pub struct Clause<'a> {
     pub requirement: &'a str,
     /// The cases that bear on the clause, by their place in the report.
     pub cases: Vec<(usize, Mark)>,
-    /// `Fail`, `Known`, `Pass`, or `Silent` when it is not covered.
+    /// `Fail`, `Known`, `Pass`, or `Silent` when nothing shows it either way.
     pub mark: Mark,
-    /// The tally of its cases, or why it is not covered.
+    /// Whether the run set out to check it.
+    pub is_selected: bool,
+    /// The tally of its cases, or why nothing shows it.
     pub detail: String,
 }
 
@@ -42,8 +44,12 @@ impl Mark {
     }
 
     fn of_clause(case: &CaseReport, clause: &str) -> Self {
+        let breaches = case.judgement.breaches.iter().filter(|breach| breach.clause == clause);
+        let of_breach = |breach| if case.is_known_breach(breach) { Self::Known } else { Self::Fail };
+        if let Some(mark) = breaches.map(of_breach).max() {
+            return mark;
+        }
         match Self::of(case) {
-            mark if case.judgement.breaches.iter().any(|breach| breach.clause == clause) => mark,
             _ if case.judgement.upheld.iter().any(|upheld| upheld == clause) => Self::Pass,
             mark @ (Self::Inconclusive | Self::Skipped) => mark,
             _ => Self::Silent,
@@ -82,9 +88,10 @@ impl Clause<'_> {
         match self.mark {
             Mark::Fail => "breached",
             Mark::Known => "known breach",
-            Mark::Pass if has_gap => "holds in part",
-            Mark::Pass => "holds",
-            _ => "not covered",
+            Mark::Pass if has_gap => "passed in part",
+            Mark::Pass => "passed",
+            _ if self.is_selected => "not judged",
+            _ => "not selected",
         }
     }
 }
@@ -100,39 +107,54 @@ pub fn coverage(report: &Report) -> Vec<Clause<'_>> {
             }
         }
     }
-    let has_failed = |place: usize| report.cases[place].judgement.verdict == Verdict::Fail;
     let clauses = bearing.into_iter().map(|(id, cases)| {
         let marks = cases.iter().map(|(_, mark)| *mark);
         let shown = marks.clone().filter(|mark| matches!(mark, Mark::Pass | Mark::Known | Mark::Fail)).max();
-        let detail = match shown {
-            Some(_) => Mark::tally(marks),
-            None if marks.clone().max() == Some(Mark::Silent)
-                && cases.iter().all(|(place, _)| has_failed(*place)) =>
-            {
-                "its cases failed on another clause".to_owned()
-            }
-            None => why_uncovered(&report.run, marks.max()),
+        let (is_selected, detail) = match shown {
+            Some(_) => (true, Mark::tally(marks)),
+            None => match why_not_judged(report, &cases) {
+                Some(why) => (true, format!("because {why}")),
+                None => (false, why_not_selected(&report.run, !cases.is_empty()).to_owned()),
+            },
         };
         let requirement = report.clauses.get(id).map_or("", String::as_str);
-        Clause { id, requirement, mark: shown.unwrap_or(Mark::Silent), detail, cases }
+        Clause { id, requirement, mark: shown.unwrap_or(Mark::Silent), is_selected, detail, cases }
     });
     clauses.collect()
 }
 
-fn why_uncovered(run: &Run, heaviest: Option<Mark>) -> String {
-    match heaviest {
-        Some(Mark::Inconclusive) => "the cases were inconclusive".to_owned(),
-        Some(Mark::Skipped) => "the cases were skipped".to_owned(),
-        _ if run.profile == Profile::Smoke && (heaviest.is_some() || run.filters.is_empty()) => {
-            "outside the smoke profile".to_owned()
-        }
-        Some(_) => "the cases that ran gave no evidence either way".to_owned(),
+/// Nothing if the run did not set out to check the clause.
+fn why_not_judged(report: &Report, cases: &[(usize, Mark)]) -> Option<String> {
+    let run = &report.run;
+    let has_failed = |(place, _): &(usize, Mark)| report.cases[*place].judgement.verdict == Verdict::Fail;
+    let why = match cases.iter().map(|(_, mark)| *mark).max() {
+        Some(Mark::Inconclusive) => "its cases were inconclusive",
+        Some(Mark::Skipped) => "its cases were skipped",
+        Some(_) if cases.iter().all(has_failed) => "its cases failed on another clause",
+        Some(_) if run.profile == Profile::Smoke => return None,
+        Some(_) => "its cases gave no evidence either way",
         None if !run.missing_shards.is_empty() => {
-            format!("no case here, with {} missing", count(run.missing_shards.len(), "shard"))
+            return Some(format!(
+                "no case is here, with {} missing",
+                count(run.missing_shards.len(), "shard")
+            ));
         }
-        None if !run.filters.is_empty() => "left out by the filter".to_owned(),
-        None if run.shard.is_some() => "left to other shards".to_owned(),
-        None if run.halted.is_some() => "the run ended early".to_owned(),
-        None => format!("no case in the {} profile", run.profile.name()),
+        None if run.halted.is_some() && run.filters.is_empty() && run.shard.is_none() => {
+            "the run ended early"
+        }
+        None => return None,
+    };
+    Some(why.to_owned())
+}
+
+fn why_not_selected(run: &Run, has_cases: bool) -> &'static str {
+    if run.profile == Profile::Smoke && (has_cases || run.filters.is_empty()) {
+        "outside the smoke profile"
+    } else if !run.filters.is_empty() {
+        "left out by the filter"
+    } else if run.shard.is_some() {
+        "left to other shards"
+    } else {
+        "no case was planned for it"
     }
 }

@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 
 use super::coverage::Mark;
 use super::difference::{self, Difference};
-use super::evidence;
 use super::layout::{BOLD, CHANGED, DIM, PLAIN, Sheet, style};
-use super::text::{clip, count};
-use crate::model::{CaseReport, Exchange, Finding, History, Outcome, Verdict};
+use super::text::{clip, count, some_of};
+use super::{baseline, effects, evidence};
+use crate::model::{BreachId, CaseReport, Exchange, Finding, History, Kind, Outcome, Report, Verdict};
 
 /// Limits that keep a failure to about one screen. The page and the JSON have everything.
 const FINDINGS: usize = 3;
@@ -25,6 +25,23 @@ pub fn explain(case: &CaseReport, clauses: &IndexMap<String, String>) -> String 
     sheet.plain()
 }
 
+/// Why the run ended early and which payments it left, as libtest shows it.
+pub fn explain_halt(why: &str, report: &Report) -> String {
+    let mut sheet = Sheet::new(None);
+    sheet.heading(PLAIN, "The run ended early:", why);
+    payments_left(&mut sheet, report, usize::MAX);
+    sheet.plain()
+}
+
+/// A halted run may not have cancelled its payments, and someone must see to them.
+pub fn payments_left(sheet: &mut Sheet, report: &Report, limit: usize) {
+    for (resource, ids) in effects::payments_left(report) {
+        sheet.gap();
+        sheet.heading(BOLD, "Not cleaned up:", &format!("{} of {resource}", count(ids.len(), "record")));
+        sheet.table(None, &Vec::from_iter(some_of(ids, limit).into_iter().map(|id| vec![(PLAIN, id)])));
+    }
+}
+
 /// With `every_exchange`, the whole history is listed, and not only what the first finding names.
 pub fn lay_out(
     sheet: &mut Sheet,
@@ -35,17 +52,18 @@ pub fn lay_out(
     let (mark, judgement, history) = (Mark::of(case), &case.judgement, &case.history);
     sheet.heading(style(mark), &mark.name().to_uppercase(), &case.name);
     sheet.field("case", &case.about);
-    sheet.field(
-        "baseline",
-        &case.baseline.as_ref().map(crate::report::baseline::baseline_entry).unwrap_or_default(),
-    );
+    sheet.field("baseline", &baseline::standing(case).unwrap_or_default());
     sheet.field("runs", &evidence::runs(case).unwrap_or_default());
     sheet.field("reason", judgement.reason.as_deref().unwrap_or_default());
 
-    let first = judgement.breaches.first();
+    let breaches = case.breaches_to_show();
+    let first = breaches.first().copied();
     if let Some(breach) = first {
         let requirement = clauses.get(&breach.clause).map(|text| format!(": {text}")).unwrap_or_default();
         sheet.field("clause", &format!("{}{requirement}", breach.clause));
+        if breach.kind != Kind::Unstated {
+            sheet.field("kind", &breach.kind.name());
+        }
         sheet.field("expected", &breach.expected);
         sheet.field("actual", &breach.actual);
         sheet.field("likely", breach.likely.as_deref().unwrap_or_default());
@@ -70,10 +88,10 @@ pub fn lay_out(
             }
             None => format!("{} {}", count.what, count.change),
         };
-        sheet.field(if place == 0 { "witness" } else { "" }, &text);
+        sheet.field(if place == 0 { "counted" } else { "" }, &text);
     }
-    further(sheet, "also", judgement.breaches.get(1..).unwrap_or_default());
-    further(sheet, "note", &judgement.notes);
+    further(sheet, "also", breaches.get(1..).unwrap_or_default());
+    further(sheet, "note", &Vec::from_iter(&judgement.notes));
     if judgement.verdict >= Verdict::Inconclusive {
         sheet.command("rerun", &case.rerun);
     }
@@ -81,10 +99,10 @@ pub fn lay_out(
 
 /// A finding on one line.
 pub fn in_brief(finding: &Finding) -> String {
-    format!("{}: expected {}; actual: {}", finding.clause, finding.expected, finding.actual)
+    format!("{}: expected {}; actual: {}", BreachId::of(finding), finding.expected, finding.actual)
 }
 
-fn further(sheet: &mut Sheet, label: &str, findings: &[Finding]) {
+fn further(sheet: &mut Sheet, label: &str, findings: &[&Finding]) {
     findings.iter().take(FINDINGS).for_each(|finding| sheet.field(label, &in_brief(finding)));
     if findings.len() > FINDINGS {
         sheet.field(label, &format!("{} more, in report.html", findings.len() - FINDINGS));
@@ -119,7 +137,7 @@ fn exchanges(sheet: &mut Sheet, history: &History, named: &[usize], every_exchan
         }
         (last_target, last_burst) = (target, exchange.burst);
         let label = (DIM, exchange.label());
-        rows.push(vec![(PLAIN, format!("#{number}")), (PLAIN, evidence::result(exchange)), label]);
+        rows.push(vec![(PLAIN, format!("request {number}")), (PLAIN, evidence::result(exchange)), label]);
     }
     if shown.len() < chosen.len() {
         rows.push(vec![(DIM, format!("and {} more, in report.html", chosen.len() - shown.len()))]);
@@ -133,7 +151,7 @@ fn side_by_side(sheet: &mut Sheet, difference: &Difference, limit: usize) {
     if shown == 0 {
         return;
     }
-    let heads = difference.numbers.map(|number| (BOLD, format!("#{number}")));
+    let heads = difference.numbers.map(|number| (BOLD, format!("request {number}")));
     let mut rows = vec![[(BOLD, "field".to_owned())].into_iter().chain(heads).collect()];
     for field in &difference.fields[..shown] {
         let (style, flag) =

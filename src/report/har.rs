@@ -1,4 +1,4 @@
-//! `report.har`: the exchanges in HTTP Archive 1.2, with one page for each case.
+//! `report.har`: the requests and answers in HTTP Archive 1.2, with one page for each case.
 
 use std::io::{self, Write};
 

@@ -10,7 +10,7 @@ use super::coverage::Mark;
 use super::explain::{explain, in_brief};
 use super::overview::missing_shards;
 use super::text::{line, printable};
-use super::{Overview, curl};
+use super::{Overview, baseline, curl, effects};
 use crate::model::{CaseReport, Report};
 
 /// GitLab drops a file of 30 MB. Once explanations have used this much, cases keep only their message.
@@ -38,7 +38,9 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     if let Some(test) = Test::of_unfinished_run(overview) {
         suites.entry(format!("{}::run", report.run.suite)).or_default().push(test);
     }
-    let facts = overview.facts();
+    let mut facts = overview.facts();
+    facts.extend(effects::window(report).map(|window| ("watch", window)));
+    facts.extend(overview.untested().into_iter().map(|line| ("untested", line.to_owned())));
     let mut budget = DETAIL_BYTES;
     let mut xml = Writer::new_with_indent(out, ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
@@ -67,13 +69,12 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
 impl<'a> Test<'a> {
     fn of(case: &'a CaseReport) -> Self {
         let reason = || case.judgement.reason.clone().unwrap_or_default();
-        let breach = case.judgement.breaches.first();
+        let breach = case.breaches_to_show().first().copied();
         let clause = || breach.map(|breach| breach.clause.clone()).unwrap_or_default();
         let outcome = match Mark::of(case) {
             Mark::Fail => Some(("failure", clause(), breach.map(in_brief).unwrap_or_default())),
             Mark::Known => {
-                let entry =
-                    case.baseline.as_ref().map(crate::report::baseline::baseline_entry).unwrap_or_default();
+                let entry = baseline::standing(case).unwrap_or_default();
                 Some(("skipped", "known-failure".to_owned(), format!("known failure: {entry}")))
             }
             Mark::Inconclusive => Some(("error", "inconclusive".to_owned(), reason())),

@@ -3,11 +3,11 @@
 
 use std::io::{self, Write};
 
-use super::Overview;
 use super::coverage::Mark;
 use super::explain::{explain, in_brief};
 use super::overview::Group;
 use super::text::{clip, count, line, some_of};
+use super::{Overview, baseline, effects};
 
 /// These keep an ordinary summary within the 65,536 characters of a GitHub comment.
 const GROUPS: usize = 8;
@@ -24,6 +24,14 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
         .filter(|(name, _)| matches!(*name, "suite" | "client" | "target" | "profile" | "filter" | "shard"));
     let facts: Vec<_> = facts.map(|(name, value)| format!("{name} {}", code(value))).collect();
     writeln!(out, "{} ({})", overview.totals(), facts.join(", "))?;
+    for (label, text) in [
+        ("Money moved", effects::money_moved(&overview.report.run)),
+        ("Left behind", effects::left_in_brief(overview.report)),
+    ] {
+        if let Some(text) = text {
+            writeln!(out, "\n{label}: {}", code(&text))?;
+        }
+    }
     list(out, "Notices", overview.remarks.iter().map(|remark| code(remark)))?;
 
     for group in overview.failures.iter().take(GROUPS) {
@@ -37,19 +45,18 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     let with_cause = |group: &Group| format!("{}: {}", names(group), code(&group.cause));
     list(out, "Further failures", overview.failures.iter().skip(GROUPS).map(with_cause))?;
     list(out, "Inconclusive", overview.inconclusive.iter().map(with_cause))?;
-    let known = overview.known_failures().filter_map(|case| {
-        Some(format!(
-            "{}: {}",
-            code(&case.name),
-            code(&crate::report::baseline::baseline_entry(case.baseline.as_ref()?))
-        ))
-    });
+    let known = overview
+        .known_failures()
+        .filter_map(|case| Some(format!("{}: {}", code(&case.name), code(&baseline::standing(case)?))));
     list(out, "Known failures", known)?;
     list(out, "Skipped", overview.skipped.iter().map(with_cause))?;
+    list(out, "Not tested", overview.untested().into_iter().map(code))?;
     list(out, "Notes", overview.notes.iter().map(|(note, _)| code(&in_brief(note))))?;
     let changes = overview.changes.iter().flatten();
-    let changes =
-        changes.map(|change| format!("{}: {} → {}", code(change.name), change.before, change.after));
+    let changes = changes.map(|change| {
+        let detail = change.detail.as_ref().map(|detail| format!(", {}", code(detail))).unwrap_or_default();
+        format!("{}: {} → {}{detail}", code(change.name), change.before, change.after)
+    });
     list(out, "Changed since the earlier run", changes)?;
     clauses(overview, out)
 }

@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{Context, ensure};
 use indexmap::{IndexMap, IndexSet};
 
+use super::closing::is_closing;
 use super::coverage::Mark;
 use super::text::count;
-use crate::model::{CaseReport, Report, Run, Shard};
+use crate::model::{BreachId, CaseReport, Created, Finding, Judgement, Report, Run, Shard, Verdict, Waits};
 
 /// Merges reports, each named by its file, and says what a reader should know of the merging.
 pub fn merge(reports: Vec<(String, Report)>) -> anyhow::Result<(Report, Vec<String>)> {
@@ -29,33 +30,108 @@ pub fn merge(reports: Vec<(String, Report)>) -> anyhow::Result<(Report, Vec<Stri
         cases: vec![],
         created: vec![],
     };
-    let mut cases = IndexMap::<String, CaseReport>::new();
-    let (mut repeated, mut records) = (HashSet::new(), HashSet::new());
+    let mut records = IndexMap::<_, Created>::new();
+    let (mut cases, mut seen_runs) = (Vec::new(), Vec::new());
     for (_, report) in reports {
         merged.clauses.extend(report.clauses);
-        let created = report.created.into_iter();
-        merged
-            .created
-            .extend(created.filter(|record| records.insert((record.resource.clone(), record.id.clone()))));
-        for case in report.cases {
-            let earlier = cases.get(&case.name).map(Mark::of);
-            repeated.extend(earlier.map(|_| case.name.clone()));
-            if earlier.is_none_or(|earlier| Mark::of(&case) > earlier) {
-                cases.insert(case.name.clone(), case);
-            }
+        cases.extend(report.cases);
+        for record in report.created {
+            let is_cleaned = record.cleaned;
+            records.entry((record.resource.clone(), record.id.clone())).or_insert(record).cleaned |=
+                is_cleaned;
+        }
+        if !seen_runs.contains(&report.run) {
+            merged.counts.extend(report.counts);
+            seen_runs.push(report.run);
         }
     }
-    if !is_one {
-        cases.sort_keys();
+    merged.created = records.into_values().collect();
+    let repeated;
+    (merged.cases, repeated) = merge_cases(cases);
+    if repeated > 0 {
+        remarks.push(format!("{} came more than once; the worse verdict stands.", count(repeated, "case")));
     }
-    merged.cases = cases.into_values().collect();
-    if !repeated.is_empty() {
-        remarks.push(format!(
-            "{} came more than once; the worse verdict stands.",
-            count(repeated.len(), "case")
-        ));
+    add_missing_cases(&mut merged);
+    if !is_one {
+        merged.cases.sort_by(|one, other| one.name.cmp(&other.name));
     }
     Ok((merged, remarks))
+}
+
+/// One case for each name, and how many of the planned ones came more than once.
+fn merge_cases(mut all: Vec<CaseReport>) -> (Vec<CaseReport>, usize) {
+    // Each run's closing count is evidence of its own. A baseline may accept the one that failed, and must not
+    // thereby hide one that could not be read.
+    let failed = all.iter().filter(|case| is_closing(&case.name) && case.judgement.verdict == Verdict::Fail);
+    let failed: HashSet<_> = failed.map(|case| case.name.clone()).collect();
+    for case in &mut all {
+        if case.judgement.verdict == Verdict::Inconclusive && failed.contains(&case.name) {
+            case.name += "-inconclusive";
+        }
+    }
+
+    let mut cases = IndexMap::<String, CaseReport>::new();
+    let mut repeated = HashSet::new();
+    for mut case in all {
+        let Some(kept) = cases.get_mut(&case.name) else {
+            cases.insert(case.name.clone(), case);
+            continue;
+        };
+        if !is_closing(&case.name) {
+            repeated.insert(case.name.clone());
+        }
+        if Mark::of(&case) > Mark::of(kept) {
+            std::mem::swap(kept, &mut case);
+        }
+        add_other_breaches(kept, case);
+    }
+    (cases.into_values().collect(), repeated.len())
+}
+
+/// Keeps the breaches that only the dropped result had, lest a baseline accept the case without them.
+fn add_other_breaches(kept: &mut CaseReport, dropped: CaseReport) {
+    for breach in &dropped.judgement.breaches {
+        let id = BreachId::of(breach);
+        if kept.judgement.breaches.iter().any(|known| BreachId::of(known) == id) {
+            continue;
+        }
+        if let Some(known) = kept.baseline.as_mut().filter(|_| !dropped.is_known_breach(breach)) {
+            known.unaccepted.push(id);
+        }
+        kept.judgement.upheld.retain(|clause| *clause != breach.clause);
+        // Its request numbers belong to a history that is not kept.
+        kept.judgement.breaches.push(Finding { exchanges: Vec::new(), ..breach.clone() });
+    }
+}
+
+/// When every shard is here, a planned case that none of them holds is inconclusive.
+fn add_missing_cases(report: &mut Report) {
+    if !report.run.missing_shards.is_empty() {
+        return;
+    }
+    let held: HashSet<_> = report.cases.iter().map(|case| &case.name).collect();
+    let why =
+        "the case was planned, but no shard holds it; give every shard the same flags, variables and version";
+    let missing = report.run.planned.iter().filter(|name| !held.contains(name)).map(|name| {
+        let mut parts = name.rsplit("::").map(str::to_owned);
+        CaseReport {
+            name: name.clone(),
+            rule: parts.next().unwrap_or_default(),
+            resource: parts.next().unwrap_or_default(),
+            judgement: Judgement::because(Verdict::Inconclusive, why),
+            baseline: None,
+            about: String::new(),
+            clauses: Vec::new(),
+            duration_ms: 0,
+            runs: 0,
+            failed_runs: 0,
+            rerun: String::new(),
+            terms: Default::default(),
+            history: Default::default(),
+        }
+    });
+    let missing = Vec::from_iter(missing);
+    report.cases.extend(missing);
 }
 
 fn merge_runs(runs: &[(&str, &Run)]) -> anyhow::Result<Run> {
@@ -92,6 +168,17 @@ fn merge_runs(runs: &[(&str, &Run)]) -> anyhow::Result<Run> {
         duration_ms: all().map(ended).max().map_or(0, |ended| ended.abs_diff(started.as_millisecond())),
         requests: all().fold(0, |sum, run| run.requests.saturating_add(sum)),
         spent: all().fold(0.into(), |sum, run| run.spent.saturating_add(sum)),
+        unpriced: all().fold(0, |sum, run| run.unpriced.saturating_add(sum)),
+        // The whole shows no more than its weakest part.
+        waits: all().filter_map(|run| run.waits).reduce(|one, other| Waits {
+            settle_ms: one.settle_ms.min(other.settle_ms),
+            watch_ms: one.watch_ms.min(other.watch_ms),
+        }),
+        watched_ms: all().filter_map(|run| run.watched_ms).min(),
+        upgraded_from: all().filter_map(|run| run.upgraded_from).min(),
+        planned: union(|run| run.planned.clone()),
+        untested: union(|run| run.untested.clone()),
+        tuning: union(|run| run.tuning.clone()),
         filters: if all().any(|run| run.filters.is_empty()) {
             vec![]
         } else {

@@ -1,11 +1,13 @@
 //! Turns a finished `Report` into what people and CI systems read. Nothing here sends or judges.
 
 mod baseline;
+pub mod closing;
 mod compare;
 mod console;
 mod coverage;
 mod curl;
 mod difference;
+mod effects;
 mod evidence;
 mod explain;
 mod folder;
@@ -24,7 +26,7 @@ mod text;
 
 pub use baseline::Baseline;
 pub use console::{Console, Verbosity};
-pub use explain::explain;
+pub use explain::{explain, explain_halt};
 pub use folder::{CERTIFICATE, CERTIFICATE_PAGE, Extras, Folder, append_summary, original_beside};
 pub use merge::merge;
 pub use overview::Overview;

@@ -1,10 +1,11 @@
 //! What a run comes to, worded once for the terminal, the page and the Markdown summary.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::compare::{Change, compare};
 use super::coverage::{Clause, Mark, coverage};
 use super::text::{count, millis, some_of};
+use super::{baseline, effects};
 use crate::model::{CaseReport, Exit, Finding, Report, Verdict};
 
 pub struct Overview<'a> {
@@ -55,19 +56,38 @@ impl<'a> Overview<'a> {
 
     /// The gate's outcome as a mark, as a word, and in a sentence.
     pub(super) fn headline(&self) -> (Mark, &'static str, String) {
-        let report = self.report;
-        let clauses = |mark| self.clauses.iter().filter(|clause| clause.mark == mark).count();
-        match report.exit() {
+        let (mark, word, mut sentence) = match self.report.exit() {
             Exit::Breach => {
-                (Mark::Fail, "FAILED", format!("{} breached", count(clauses(Mark::Fail), "clause")))
+                (Mark::Fail, "FAILED", format!("{} breached", count(self.clauses_with(Mark::Fail), "clause")))
             }
-            Exit::Passed => {
-                let known = if clauses(Mark::Known) > 0 { "no new breach; " } else { "" };
-                let all = count(self.clauses.len(), "clause");
-                (Mark::Pass, "PASSED", format!("{known}{} of {all} shown to hold", clauses(Mark::Pass)))
-            }
+            Exit::Passed => (Mark::Pass, "PASSED", self.what_passed()),
             _ => (Mark::Inconclusive, "INCONCLUSIVE", self.why_inconclusive().to_owned()),
+        };
+        if let Some(window) = effects::window(self.report) {
+            sentence += &format!("; {window}");
         }
+        (mark, word, sentence)
+    }
+
+    fn clauses_with(&self, mark: Mark) -> usize {
+        self.clauses.iter().filter(|clause| clause.mark == mark).count()
+    }
+
+    /// As in "2 clauses checked, 16 not selected".
+    fn what_passed(&self) -> String {
+        let known = self.clauses_with(Mark::Known);
+        let not_selected = self.clauses.iter().filter(|clause| !clause.is_selected).count();
+        let mut sentence = format!("{} checked", count(self.clauses_with(Mark::Pass) + known, "clause"));
+        if known > 0 {
+            sentence = format!("no new breach; {sentence} ({known} with a known breach)");
+        }
+        let not_judged = self.clauses_with(Mark::Silent) - not_selected;
+        for (number, standing) in [(not_judged, "not judged"), (not_selected, "not selected")] {
+            if number > 0 {
+                sentence += &format!(", {number} {standing}");
+            }
+        }
+        sentence
     }
 
     fn why_inconclusive(&self) -> &'static str {
@@ -114,37 +134,44 @@ impl<'a> Overview<'a> {
             ("baseline", run.baseline.clone().unwrap_or_default()),
             ("seed", if run.client.is_some() { String::new() } else { run.seed.to_string() }),
             ("started", run.started.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()),
-            ("money moved", if run.spent.is_zero() { String::new() } else { format!("up to {}", run.spent) }),
+            ("money moved", effects::money_moved(run).unwrap_or_default()),
             ("records made", format!("{} ({cleaned} cleaned up)", created.len())),
+            ("left behind", effects::left_in_brief(self.report).unwrap_or_default()),
             ("tag", run.tag.clone()),
             ("retrysafe", run.tool_version.clone()),
         ];
         facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
     }
 
+    /// What the run did not set out to test, once each.
+    pub(super) fn untested(&self) -> IndexSet<&'a str> {
+        self.report.run.untested.iter().map(String::as_str).collect()
+    }
+
     pub(super) fn known_failures(&self) -> impl Iterator<Item = &'a CaseReport> + Clone {
         self.report.cases.iter().filter(|case| case.is_known_failure())
     }
 
-    /// Breached, then not covered, then holding.
+    /// Breached, then without evidence, then passed.
     pub(super) fn clauses_worst_first(&self) -> Vec<&Clause<'a>> {
         let mut clauses: Vec<_> = self.clauses.iter().collect();
         clauses.sort_by_key(|clause| (clause.mark == Mark::Pass, std::cmp::Reverse(clause.mark)));
         clauses
     }
 
-    /// The clauses without evidence, by why they have none.
-    pub(super) fn uncovered(&self) -> IndexMap<&str, Vec<&str>> {
+    /// The clauses without evidence, by their standing and why they have none.
+    pub(super) fn uncovered(&self) -> IndexMap<(&str, &str), Vec<&str>> {
         let mut reasons = IndexMap::<_, Vec<_>>::new();
         for clause in self.clauses.iter().filter(|clause| clause.mark == Mark::Silent) {
-            reasons.entry(clause.detail.as_str()).or_default().push(clause.id);
+            reasons.entry((clause.standing(), clause.detail.as_str())).or_default().push(clause.id);
         }
         reasons
     }
 }
 
 fn cause_of_failure(case: &CaseReport) -> String {
-    let breaches = &case.judgement.breaches;
+    let mut breaches = case.breaches_to_show();
+    breaches.retain(|breach| !case.is_known_breach(breach));
     match (breaches.iter().find_map(|breach| breach.likely.as_ref()), breaches.first()) {
         (Some(likely), _) => likely.clone(),
         (None, Some(breach)) => format!("{} is breached", breach.clause),
@@ -167,10 +194,7 @@ fn remarks(report: &Report, inconclusive: &[Group]) -> Vec<String> {
     let mut remarks = Vec::from_iter(halted.map(|why| format!("The run ended early: {why}")));
     remarks.extend(missing_shards(report));
     let fixed = report.cases.iter().filter(|case| case.baseline.is_some() && Mark::of(case) == Mark::Pass);
-    let fixed = some_of(fixed.map(|case| &case.name), 20).join(", ");
-    if !fixed.is_empty() {
-        remarks.push(format!("In the baseline but now passing, so the entry can go: {fixed}"));
-    }
+    remarks.extend(baseline::now_passing(fixed.map(|case| &case.name)));
     remarks
 }
 

@@ -17,6 +17,9 @@ use crate::model::CaseReport;
 /// Often enough to show that a paced job is alive, and seldom enough not to fill its log.
 const LOG_INTERVAL: Duration = Duration::from_secs(15);
 
+/// A watch says how long it takes when it starts. Only a long one needs to show that the job is alive.
+const WATCH_LOG_INTERVAL: Duration = Duration::from_secs(120);
+
 /// The first moments are spent on connections, and say little of the pace.
 const ESTIMATE_AFTER: Duration = Duration::from_secs(2);
 
@@ -34,6 +37,8 @@ pub struct Progress {
 struct State {
     cases_done: usize,
     logged_at: Duration,
+    /// When the wait before the closing count ends, counted from the start.
+    watch_ends: Option<Duration>,
     /// Causes of inconclusive cases so far. One outage gets one line.
     reasons: HashSet<String>,
 }
@@ -51,18 +56,38 @@ impl Progress {
     pub fn requests(&self, sent_so_far: u64) {
         let mut state = self.state.lock().expect("no panic holds this lock");
         let elapsed = self.started.elapsed();
-        let status = self.status(state.cases_done, sent_so_far, elapsed);
-        if !self.bar.is_hidden() {
-            self.bar.set_position(sent_so_far);
-            self.bar.set_message(status);
-        } else if self.verbosity != Verbosity::Quiet && elapsed >= state.logged_at + LOG_INTERVAL {
-            state.logged_at = elapsed;
-            let _ = writeln!(std::io::stderr(), "running: {status}");
+        self.bar.set_position(sent_so_far);
+        match state.watch_ends.filter(|ends| *ends > elapsed) {
+            Some(ends) => self.show(&mut state, watch_status(ends - elapsed), WATCH_LOG_INTERVAL),
+            None => {
+                let status = self.status(state.cases_done, sent_so_far, elapsed);
+                self.show(&mut state, status, LOG_INTERVAL);
+            }
         }
     }
 
+    /// May be called once, or as the time runs down.
     pub fn watching(&self, left: Duration) {
-        self.bar.set_message(format!("watching for late payouts, {} s left", left.as_secs()));
+        let mut state = self.state.lock().expect("no panic holds this lock");
+        let is_start = state.watch_ends.replace(self.started.elapsed() + left).is_none();
+        if !left.is_zero() {
+            self.show(
+                &mut state,
+                watch_status(left),
+                if is_start { Duration::ZERO } else { WATCH_LOG_INTERVAL },
+            );
+        }
+    }
+
+    /// In the bar or else, if the log has had no line for `interval`, in the log.
+    fn show(&self, state: &mut State, status: String, interval: Duration) {
+        let elapsed = self.started.elapsed();
+        if !self.bar.is_hidden() {
+            self.bar.set_message(status);
+        } else if self.verbosity != Verbosity::Quiet && elapsed >= state.logged_at + interval {
+            state.logged_at = elapsed;
+            let _ = writeln!(std::io::stderr(), "running: {status}");
+        }
     }
 
     pub fn case_done(&self, case: &CaseReport) {
@@ -98,6 +123,10 @@ impl Progress {
     }
 }
 
+fn watch_status(left: Duration) -> String {
+    format!("watching for late payouts and records, {} s left (--watch)", left.as_secs_f64().ceil())
+}
+
 impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
@@ -115,5 +144,17 @@ mod tests {
         assert_eq!(status(100, 1), "9/40 cases, 100/300 requests at 200/min, about 60 s left");
         assert_eq!(status(100, 100), "9/40 cases, 100/300 requests at 200/min, about 4 min left");
         assert_eq!(status(310, 100), "9/40 cases, 310/310 requests at 200/min");
+    }
+
+    #[test]
+    fn a_log_gets_one_line_for_a_watch() {
+        let mut progress = Progress::new(Verbosity::Normal, 1, 9, None);
+        progress.bar = ProgressBar::hidden();
+        let logged_at = || progress.state.lock().unwrap().logged_at;
+        progress.watching(Duration::from_secs(30));
+        let first = logged_at();
+        progress.requests(9);
+        progress.watching(Duration::from_secs(29));
+        assert!(!first.is_zero() && logged_at() == first);
     }
 }

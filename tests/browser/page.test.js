@@ -31,7 +31,7 @@ function retrysafe(out, ...args) {
   return out;
 }
 
-const run = retrysafe("run", "demo", "--fault", FAULT);
+const run = retrysafe("run", "demo", "--fault", FAULT, "--settle", "200ms", "--watch", "1s");
 const stored = () => JSON.parse(readFileSync(join(folder, run, "report.json"), "utf8"));
 
 function rendered(name, report) {
@@ -67,11 +67,11 @@ test("the verdict comes first, and the grid has every clause", async () => {
   assert.ok((await page.locator("#grid a.fail").count()) > 0);
 });
 
-test("a failed race shows its witnesses, a drawn burst and its exchanges", async () => {
+test("a failed race shows its counts, a drawn burst and its requests", async () => {
   const page = await open(run);
   await page.locator(".cause").getByRole("link", { name: FAILED, exact: true }).click();
   const failed = caseNamed(page, FAILED);
-  assert.match(await failed.locator(".witness").innerText(), /money paid/);
+  assert.match(await failed.locator(".counts").innerText(), /money paid/);
   const bars = await failed.locator(".timeline").first().locator("rect").all();
   assert.ok(bars.length >= 2);
   for (const bar of bars) assert.ok((await bar.boundingBox()).width > 1);
@@ -86,6 +86,15 @@ test("a cut is drawn, and a replay is compared with the first answer", async () 
   const replay = caseNamed(page, "remittances::sender::replay");
   await replay.locator("summary").first().click();
   assert.match(await replay.locator(".difference").innerText(), /status\s+201\s+200/);
+});
+
+test("the page lists the id of every record that was left", async () => {
+  const page = await open(run);
+  const lists = page.locator("details", { has: page.locator("summary", { hasText: "Left behind" }) });
+  const listed = (await lists.locator("pre").allTextContents()).flatMap((ids) => ids.split("\n"));
+  const left = stored().created.filter((it) => !it.cleaned);
+  assert.ok(left.length > 0);
+  assert.deepEqual(listed.sort(), left.map((it) => it.id).sort());
 });
 
 test("the filter and the cases work by keyboard", async () => {

@@ -64,7 +64,14 @@ fn an_update_keeps_what_people_wrote_and_what_the_run_did_not_check() {
     workspace.write("known.toml", format!("{kept}\n[\"shop::order::lost\"]\nreason = \"since fixed\"\n"));
     workspace.run("report run.json --write-baseline known.toml");
     let updated = workspace.read("known.toml");
-    assert!(updated.contains(&kept) && updated.contains("shop::refund::lost"), "{updated}");
+    let kept = [
+        "# Ask the payments team.\n[[\"shop::order::replay\"]]\nreason = \"fix is in review\"",
+        "not run here",
+    ];
+    assert!(
+        kept.iter().all(|text| updated.contains(text)) && updated.contains("shop::refund::lost"),
+        "{updated}"
+    );
     assert!(!updated.contains("since fixed"), "{updated}");
     workspace.run("report run.json --write-baseline known.toml");
     assert_eq!(workspace.read("known.toml"), updated);
@@ -86,7 +93,8 @@ fn a_mistake_is_named_and_the_file_is_left_alone() {
     for (text, complaint) in [
         ("[\"shop::order::replay\"]", "missing field `reason`"),
         ("[\"shop::order::replay\"]\nreason = \" \"", "empty reason"),
-        ("[\"a\"]\nreason = \"r\"\nexpiry = 2030-01-01", "line 3"),
+        ("[\"a\"]\nreason = \"r\"\nexpiry = 2030-01-01", "known.toml:3"),
+        ("[[\"a\"]]\nreason = \"r\"\nkind = \"refuse\"", "did you mean `refused`"),
         ("[\"a\"]\nreason = \"r\"\nexpires = \"next week\"", "not YYYY-MM-DD"),
     ] {
         workspace.write("known.toml", text);

@@ -5,6 +5,8 @@ use serde_json::json;
 use crate::stored::{failed, mixed, passed, report};
 use crate::workspace::Workspace;
 
+const CERTIFICATE: &str = include_str!("../fixtures/format-1/server-certificate.json");
+
 #[test]
 fn a_bad_report_is_refused_with_its_cause_and_nothing_is_lost() {
     let workspace = Workspace::with(&mixed());
@@ -18,7 +20,7 @@ fn a_bad_report_is_refused_with_its_cause_and_nothing_is_lost() {
         (mixed().to_string()[..300].to_owned(), "empty or cut short"),
         ("<testsuites/>".to_owned(), "not a report.json"),
         (r#"{"payload":""}"#.to_owned(), "it has no \"format\""),
-        (r#"{"format":2,"results":[]}"#.to_owned(), "it has format 2, and this retrysafe reads format 1"),
+        (r#"{"format":99,"results":[]}"#.to_owned(), "it has format 99, and this retrysafe reads format"),
         (wrong_type.to_string(), "cases[2].duration_ms"),
         (wrong_shard.to_string(), "there is no shard"),
         ("[".repeat(100_000), "not a report.json"),
@@ -54,7 +56,7 @@ fn an_earlier_runs_files_go_and_the_users_stay() {
     let workspace = Workspace::with(&report([failed("order", "replay")]));
     workspace.run("report run.json");
     assert!(workspace.path("reports/curl/shop.order.replay.sh").exists());
-    workspace.write("reports/certificate.json", "{}");
+    workspace.write("reports/certificate.json", CERTIFICATE);
     workspace.write("reports/curl/mine.sh", "#!/bin/sh\n# A script that a user keeps here.");
     workspace.write("run.json", report([passed("order", "replay")]));
     workspace.run("report run.json").exits(0);
@@ -66,7 +68,7 @@ fn an_earlier_runs_files_go_and_the_users_stay() {
 fn rendering_in_place_keeps_the_run_and_its_certificate() {
     let workspace = Workspace::with(&mixed());
     workspace.run("report run.json");
-    workspace.write("reports/certificate.json", "{}");
+    workspace.write("reports/certificate.json", CERTIFICATE);
     let before = workspace.read("reports/report.json");
     workspace.run("report reports/../reports/report.json --har").exits(1);
     assert_eq!(workspace.read("reports/report.json"), before);

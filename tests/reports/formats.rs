@@ -62,7 +62,10 @@ fn a_pass_that_upholds_nothing_covers_nothing() {
     let mut run = report([passed("order", "replay"), passed("order", "lost")]);
     run["cases"][1]["upheld"] = json!([]);
     run["run"]["filters"] = json!(["replay", "lost"]);
-    let ran = Workspace::with(&run).run("report run.json").exits(0).says("1 of 4 clauses shown to hold");
+    let ran = Workspace::with(&run)
+        .run("report run.json")
+        .exits(0)
+        .says("1 clause checked, 1 not judged, 2 not selected");
     ran.says("gave no evidence either way").says("left out by the filter");
 }
 

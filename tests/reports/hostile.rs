@@ -101,8 +101,8 @@ fn in_markdown_it_stands_only_in_code() {
 fn in_json_the_archive_and_the_baseline_it_reads_back() {
     let workspace = run_with(HOSTILE);
     assert_eq!(
-        workspace.json("reports/report.json")["cases"][1]["breaches"],
-        workspace.json("run.json")["cases"][1]["breaches"]
+        workspace.json("reports/report.json")["cases"][1]["breaches"][0]["actual"],
+        workspace.json("run.json")["cases"][1]["breaches"][0]["actual"]
     );
     let entry = &workspace.json("reports/report.har")["log"]["entries"][0];
     assert_eq!(entry["request"]["method"], format!("POST{HOSTILE}"));

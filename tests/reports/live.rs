@@ -20,7 +20,7 @@ fn verdicts(workspace: &Workspace, folder: &str) -> Vec<String> {
 #[test]
 fn three_shards_cover_each_case_once_and_merge_to_the_whole() {
     let workspace = Workspace::new();
-    let demo = "demo --fault sender-replay-conflicts --settle 200ms --skip race --skip lost";
+    let demo = "demo --fault sender-replay-conflicts --settle 200ms --watch 500ms --skip race --skip lost";
     workspace.run(&format!("{demo} --out whole")).exits(1);
     let mut shared_out = Vec::new();
     for shard in ["1", "2", "3"] {
@@ -45,14 +45,6 @@ fn a_stored_run_renders_as_it_did_at_the_time() {
     }
 }
 
-#[test]
-fn a_run_removes_an_earlier_runs_reports_even_if_it_then_stops() {
-    let workspace = Workspace::new();
-    workspace.write("reports/junit.xml", "green");
-    workspace.run("demo --baseline absent.toml").exits(2);
-    assert!(!workspace.path("reports/junit.xml").exists());
-}
-
 fn aimed_at<'a>(sandbox: &Sandbox, command: &'a mut Command) -> &'a mut Command {
     let variables = sandbox.credentials().into_iter().chain([("base_url", sandbox.url().to_owned())]);
     command.envs(variables.map(|(name, value)| (format!("RETRYSAFE_{}", name.to_uppercase()), value)))
@@ -66,7 +58,7 @@ fn reproduce(fault: &str, case: &str) -> [String; 2] {
     let workspace = Workspace::new();
     Ran::of(aimed_at(
         &faulty,
-        &mut workspace.command(&format!("run --repeat 4 --exact remittances::{case}")),
+        &mut workspace.command(&format!("run --repeat 4 --watch 2s --exact remittances::{case}")),
     ))
     .exits(1);
     let script = format!("reports/curl/remittances.{}.sh", case.replace("::", "."));

@@ -1,10 +1,15 @@
 //! The reports, through the real binary: from stored runs that are written here, and from live ones.
 
 mod baseline;
+mod current;
 mod files;
+mod folder;
 mod formats;
 mod hostile;
+mod known_breaches;
+mod libtest;
 mod live;
 mod merging;
 mod stored;
+mod summary;
 mod workspace;

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::current;
 use crate::stored::{failed, passed, report};
 use crate::workspace::Workspace;
 
@@ -97,4 +98,74 @@ fn only_some_cases_can_be_rendered() {
     let workspace = Workspace::with(&report([passed("order", "lost"), failed("order", "replay")]));
     workspace.run("report run.json --only lost").exits(0).says("1 case: 1 passed").says("filter lost");
     workspace.run("report run.json --only nothing").exits(2);
+}
+
+/// One of two shards, in the present format, that plan `replay`, `lost` and `tenant` between them.
+fn half(index: u32, cases: impl IntoIterator<Item = Value>) -> Value {
+    let mut half = current::report(cases);
+    half["run"]["shard"] = json!({ "index": index, "of": 2 });
+    half["run"]["planned"] = json!(["shop::order::replay", "shop::order::lost", "shop::order::tenant"]);
+    half
+}
+
+fn halves(first: Value, second: Value) -> Workspace {
+    let workspace = Workspace::new();
+    workspace.write("1.json", first);
+    workspace.write("2.json", second);
+    workspace
+}
+
+#[test]
+fn a_planned_case_that_no_shard_holds_is_inconclusive() {
+    let workspace = halves(half(1, [passed("order", "replay")]), half(2, [passed("order", "lost")]));
+    workspace.run("report 1.json 2.json").exits(3).says("INCONCLUSIVE shop::order::tenant").says("no shard");
+    assert!(workspace.read("reports/junit.xml").contains("errors=\"1\""));
+    workspace.run("report reports/report.json --out again").exits(3);
+
+    workspace.write("2.json", half(2, [passed("order", "lost"), passed("order", "tenant")]));
+    workspace.run("report 1.json 2.json").exits(0);
+    workspace.run("report 1.json 2.json --only lost").exits(0);
+    workspace.run("report reports/report.json --out again").exits(0);
+}
+
+#[test]
+fn the_whole_has_the_sum_of_the_payments_and_the_least_of_the_waits() {
+    let mut shards =
+        [half(1, [passed("order", "replay")]), half(2, ["lost", "tenant"].map(|it| passed("order", it)))];
+    for (shard, (settle_ms, watch_ms, untested)) in
+        shards.iter_mut().zip([(500, 30_000, "a"), (1_000, 2_000, "b")])
+    {
+        let run = &mut shard["run"];
+        run["waits"] = json!({ "settle_ms": settle_ms, "watch_ms": watch_ms });
+        run["watched_ms"] = watch_ms.into();
+        run["unpriced"] = 2.into();
+        run["untested"] = json!(["both", untested]);
+        shard["counts"] = json!([retrysafe::model::Count::default()]);
+    }
+    let [first, second] = shards;
+    let workspace = halves(first, second);
+    workspace.run("report 1.json 2.json 1.json").exits(0);
+    let merged = workspace.json("reports/report.json");
+    assert_eq!(merged["counts"].as_array().unwrap().len(), 2);
+    assert_eq!(
+        json!(["waits", "watched_ms", "unpriced", "untested"].map(|field| &merged["run"][field])),
+        json!([{ "settle_ms": 500, "watch_ms": 2_000 }, 2_000, 4, ["both", "a", "b"]])
+    );
+}
+
+#[test]
+fn a_known_closing_failure_of_one_shard_hides_nothing_of_another() {
+    let closing = |kind| current::breached("closing-count", &[("order.replay", kind)]);
+    let second = |closing| half(2, [passed("order", "lost"), passed("order", "tenant"), closing]);
+    let workspace = halves(half(1, [passed("order", "replay"), closing("missing-effect")]), json!({}));
+    workspace.run("report 1.json --write-baseline known.toml");
+    for (other, exit) in [
+        (closing("missing-effect"), 0),
+        (closing("second-payout"), 1),
+        (crate::stored::unchecked("order", "closing-count", "inconclusive", "no total"), 3),
+    ] {
+        workspace.write("2.json", second(other));
+        let ran = workspace.run("report 1.json 2.json --baseline known.toml").exits(exit);
+        assert!(!ran.out.contains("more than once"), "{}", ran.out);
+    }
 }

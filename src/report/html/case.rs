@@ -3,10 +3,10 @@
 use minijinja::{Value, context};
 
 use super::timeline::timelines;
-use crate::model::{CaseReport, Exchange, Finding, Outcome, Report};
+use crate::model::{CaseReport, Exchange, Finding, Kind, Outcome, Report};
 use crate::report::coverage::Mark;
 use crate::report::text::{clip, micros, millis};
-use crate::report::{curl, difference, evidence};
+use crate::report::{baseline, curl, difference, evidence};
 
 /// Without `evidence`, only the verdict and the findings.
 pub fn view(report: &Report, place: usize, is_open: bool, with_evidence: bool) -> Value {
@@ -15,6 +15,7 @@ pub fn view(report: &Report, place: usize, is_open: bool, with_evidence: bool) -
     let finding = |finding: &Finding| {
         context! {
             clause => finding.clause,
+            kind => (finding.kind != Kind::Unstated).then(|| finding.kind.name()),
             requirement => report.clauses.get(&finding.clause),
             expected => clip(&finding.expected, 4_000),
             actual => clip(&finding.actual, 4_000),
@@ -30,10 +31,10 @@ pub fn view(report: &Report, place: usize, is_open: bool, with_evidence: bool) -
         about => case.about,
         time => millis(case.duration_ms),
         reason => judgement.reason,
-        baseline => case.baseline.as_ref().map(crate::report::baseline::baseline_entry),
+        baseline => baseline::standing(case),
         runs => evidence::runs(case),
         rerun => case.rerun,
-        breaches => Value::from_iter(judgement.breaches.iter().take(shown).map(finding)),
+        breaches => Value::from_iter(case.breaches_to_show().into_iter().take(shown).map(finding)),
         notes => Value::from_iter(judgement.notes.iter().take(shown).map(finding)),
         is_abridged => !with_evidence,
         evidence => with_evidence.then(|| evidence_of(case, report)),
@@ -42,7 +43,7 @@ pub fn view(report: &Report, place: usize, is_open: bool, with_evidence: bool) -
 
 fn evidence_of(case: &CaseReport, report: &Report) -> Value {
     let history = &case.history;
-    let first = case.judgement.breaches.first().or(case.judgement.notes.first());
+    let first = case.breaches_to_show().first().copied().or(case.judgement.notes.first());
     let named = first.map_or(&[][..], |finding| &finding.exchanges);
     let requests = first.and_then(|finding| difference::of_requests(history, finding));
     let answers = difference::of_answers(history, first).or_else(|| difference::of_answers(history, None));

@@ -10,10 +10,10 @@ use std::io::{self, Write};
 use indexmap::IndexMap;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use super::Overview;
 use super::coverage::Mark;
 use super::overview::Group;
 use super::text::{printable, some_of};
+use super::{Overview, effects};
 
 /// A thorough run fits. Past this much, cases keep only their findings, so that the page opens at once.
 const EVIDENCE_BYTES: usize = 6 << 20;
@@ -27,7 +27,7 @@ const BATCH: usize = 200;
 /// Causes in the summary, and cases named for each. The list of cases has them all.
 const LISTED: usize = 30;
 
-/// Ids listed for each kind of record. `report.json` has them all.
+/// Ids listed for each kind of record that was cleaned up. `report.json` has them all.
 const RECORDS: usize = 500;
 
 pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
@@ -81,7 +81,7 @@ fn top(overview: &Overview) -> Value {
             .iter()
             .take(LISTED)
             .map(|case| context! { name => case.name, place => places[&case.name] });
-        let example = group.cases[0].judgement.breaches.first();
+        let example = group.cases[0].breaches_to_show().first().copied();
         context! { mark, example, cause => group.cause, count => group.cases.len(), cases => Value::from_iter(links) }
     };
     let groups = [
@@ -99,6 +99,7 @@ fn top(overview: &Overview) -> Value {
         suite => overview.report.run.suite,
         targets => overview.report.run.targets,
         totals => overview.totals(),
+        untested => overview.untested(),
         remarks => overview.remarks,
         causes => Value::from_iter(causes),
         changes => overview.changes,
@@ -108,12 +109,18 @@ fn top(overview: &Overview) -> Value {
 }
 
 fn bottom(overview: &Overview) -> Value {
-    let mut records = IndexMap::<&str, Vec<&str>>::new();
-    for record in &overview.report.created {
-        records.entry(&record.resource).or_default().push(&record.id);
+    let mut records = Vec::new();
+    for (resource, ids) in effects::left_behind(overview.report) {
+        records.push(context! { title => "Left behind", resource, count => ids.len(), ids });
     }
-    let records = records
-        .iter()
-        .map(|(resource, ids)| context! { resource, count => ids.len(), ids => some_of(ids, RECORDS) });
-    context! { facts => overview.facts(), records => Value::from_iter(records) }
+    let mut cleaned = IndexMap::<&str, Vec<&str>>::new();
+    for record in overview.report.created.iter().filter(|record| record.cleaned) {
+        cleaned.entry(&record.resource).or_default().push(&record.id);
+    }
+    for (resource, ids) in cleaned {
+        records.push(
+            context! { title => "Cleaned up", resource, count => ids.len(), ids => some_of(&ids, RECORDS) },
+        );
+    }
+    context! { facts => overview.facts(), records }
 }
