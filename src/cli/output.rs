@@ -153,10 +153,6 @@ fn named_folder(flags: &[OsString]) -> Option<PathBuf> {
 }
 
 impl Output {
-    pub fn folder(&self) -> &Path {
-        self.folder.path()
-    }
-
     /// Reads the settings file's baseline, unless `--baseline` named one.
     #[allow(dead_code)]
     pub fn default_baseline(&mut self, path: Option<&Path>) -> Result<(), Failure> {
@@ -167,7 +163,6 @@ impl Output {
     }
 
     /// Writes `certificate.json` and `certificate.html`, and returns the path of the first.
-    #[allow(dead_code)]
     pub fn write_certificate(
         &self,
         envelope: impl FnOnce(&mut dyn Write) -> io::Result<()>,

@@ -89,10 +89,6 @@ impl Folder {
         Ok(Self { path: path.to_owned(), extras, lock })
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Keeps other commands out for as long as this value lives.
     pub fn lock(&self) -> anyhow::Result<()> {
         match self.lock.try_lock() {
