@@ -1,4 +1,4 @@
-//! `init`: writes a settings file or a draft suite, and says what to do next.
+//! `init`: writes a settings file, a built-in suite or a draft, and says what to do next.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use super::target::env_name;
 use super::{Failure, print};
 use crate::draft::{Draft, from_curl, from_openapi};
 use crate::model::Exit;
-use crate::report::{count, line, printable, write_atomically};
+use crate::report::{count, line, printable, some_of, write_atomically};
 use crate::suite::BUILT_IN;
 use crate::suite::document::read_up_to;
 use crate::transport::is_loopback;
@@ -21,10 +21,14 @@ const SETTINGS: &str = include_str!("settings_template.toml");
 /// Above the largest public descriptions.
 const MAX_INPUT: u64 = 64 << 20;
 
+/// The file names them all.
+const MOST_LEFT_OUT: usize = 10;
+
 pub const EXAMPLES: &str = "\
 Examples:
   retrysafe init                          write retrysafe.toml, with named targets
   retrysafe init --openapi openapi.yaml   draft suite.toml from a description
+  retrysafe init --suite once             write a built-in suite, to read or to edit
   retrysafe init --curl -                 draft it from a command: paste one, then press Ctrl-D";
 
 #[derive(clap::Args)]
@@ -35,10 +39,13 @@ pub struct InitArgs {
     /// Draft a suite from a curl command, leaving its secrets out; also @FILE, or - for standard input
     #[arg(long, value_name = "COMMAND", group = "source", num_args = 0..=1, default_missing_value = "-")]
     curl: Option<String>,
+    /// Write a built-in suite
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["source", "key"], value_parser = BUILT_IN.map(|(name, _)| name))]
+    suite: Option<String>,
     /// The header, field or query parameter that carries the idempotency key, if the draft does not find it
     #[arg(long, value_name = "NAME", requires = "source", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     key: Option<String>,
-    /// Where to write; - is standard output [default: retrysafe.toml, or suite.toml for a draft]
+    /// Where to write; - is standard output [default: retrysafe.toml, or suite.toml for a suite]
     #[arg(short, long, value_name = "FILE", visible_alias = "out")]
     output: Option<PathBuf>,
     /// Replace the file if it exists
@@ -48,8 +55,12 @@ pub struct InitArgs {
 
 pub fn init(args: &InitArgs) -> Result<Exit, Failure> {
     let draft = draft(args).map_err(Failure::usage)?;
-    let (text, usual_name) =
-        draft.as_ref().map_or((SETTINGS, FILE_NAME), |draft| (&draft.text, "suite.toml"));
+    let built_in =
+        BUILT_IN.iter().find(|(name, _)| args.suite.as_deref() == Some(name)).map(|(_, text)| *text);
+    let (text, usual_name) = match draft.as_ref().map(|draft| draft.text.as_str()).or(built_in) {
+        Some(suite) => (suite, "suite.toml"),
+        None => (SETTINGS, FILE_NAME),
+    };
     let path = args.output.as_deref().unwrap_or(Path::new(usual_name));
     if path == "-" {
         print(text);
@@ -67,7 +78,13 @@ pub fn init(args: &InitArgs) -> Result<Exit, Failure> {
     // If the folder cannot be made, writing into it says why.
     let _ = path.parent().map(std::fs::create_dir_all);
     write_atomically(path, |file| file.write_all(text.as_bytes())).map_err(Failure::tool)?;
-    let steps = draft.map_or_else(|| settings_steps(path), |draft| draft_steps(&draft, path));
+    let steps = match &draft {
+        Some(draft) => draft_steps(draft, path),
+        None if built_in.is_some() => {
+            format!("edit it, and then see what a run would send:\n  {}\n", with_suite("list", path).0)
+        }
+        None => settings_steps(path),
+    };
     print(&format!("Wrote {}: {steps}", path.display()));
     Ok(Exit::Passed)
 }
@@ -104,21 +121,30 @@ fn settings_steps(path: &Path) -> String {
     )
 }
 
+fn with_suite(command: &str, path: &Path) -> Rerun {
+    let is_built_in = BUILT_IN.iter().any(|(name, _)| path == *name);
+    let suite = if is_built_in { Path::new(".").join(path) } else { path.to_owned() };
+    Rerun::of(command).flag("suite", [suite.display()])
+}
+
 fn draft_steps(draft: &Draft, path: &Path) -> String {
     let mut steps =
         format!("{}, and {} to confirm.\n", count(draft.resources, "resource"), count(draft.doubts, "point"));
+    if !draft.left_out.is_empty() {
+        steps += "\nLeft out:\n";
+    }
+    for left_out in some_of(&draft.left_out, MOST_LEFT_OUT) {
+        steps += &format!("  {}\n", line(&left_out, 200));
+    }
     if !draft.needs.is_empty() {
         steps += "\nGive these a value:\n";
     }
     for (name, about) in &draft.needs {
         steps += &format!("  export {}=...  # {}\n", env_name(name), line(about, 80));
     }
-    let is_built_in = BUILT_IN.iter().any(|(name, _)| path == *name);
-    let suite = if is_built_in { Path::new(".").join(path) } else { path.to_owned() };
-    let command = |name| Rerun::of(name).flag("suite", [suite.display()]);
     let server =
         draft.server.as_ref().map_or("http://localhost:8080", |url| url.as_str().trim_end_matches('/'));
-    let (list, run) = (command("list").0, command("run").flag("base-url", [server]).0);
+    let (list, run) = (with_suite("list", path).0, with_suite("run", path).flag("base-url", [server]).0);
     steps += &format!("\nThen see what a run would send, and run it:\n  {list}\n  {run}\n");
     // Allowing a host is the user's decision: the input may well name production.
     match &draft.server {

@@ -4,11 +4,14 @@
 //! the draft checks less and says how to check more.
 
 mod curl;
+mod entry;
 mod fields;
+mod money;
 mod names;
 mod openapi;
 mod outline;
 mod table;
+mod terms;
 
 pub use curl::from_curl;
 pub use openapi::from_openapi;
@@ -20,6 +23,8 @@ pub struct Draft {
     pub server: Option<url::Url>,
     /// The variables that have no default, each with what it is.
     pub needs: Vec<(String, String)>,
+    /// What the input has and the draft lacks, each with the reason.
+    pub left_out: Vec<String>,
     pub resources: usize,
     /// How many comments ask for a person's word.
     pub doubts: usize,

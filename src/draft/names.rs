@@ -76,16 +76,6 @@ pub fn keyness(name: &str) -> Option<Keyness> {
     }
 }
 
-pub fn is_secret(name: &str) -> bool {
-    const PARTS: &str = "secret passw passphrase apikey accesskey privatekey token credential authoriz \
-                         signature session cookie csrf xsrf cardnumber securitycode";
-    mentions(&squeezed(name), PARTS)
-        || has_word(
-            name,
-            "auth authentication key pass pwd pin otp jwt bearer sig hmac sid cvv cvc cvv2 pan ssn",
-        )
-}
-
 /// Headers that a client works out for itself, or that only a browser has a use for.
 pub fn is_incidental_header(name: &str) -> bool {
     const NAMES: &str = "host connection contentlength transferencoding acceptencoding acceptlanguage te expect \

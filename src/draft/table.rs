@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use crate::report::{line, printable};
+use crate::suite::numbers::spelling;
 
 pub const CONFIRM: &str = "# CONFIRM: ";
 
 const LONGEST_COMMENT: usize = 300;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Table(pub String);
 
 impl Table {
@@ -59,6 +60,18 @@ pub fn expression(code: &str) -> String {
     format!("{{{{ {code} }}}}")
 }
 
+/// The JSONPath of a member.
+pub fn json_path(name: &str) -> String {
+    format!("${}", json_step(name))
+}
+
+/// The step of a JSONPath that leads to a member.
+pub fn json_step(name: &str) -> String {
+    let is_plain = name.starts_with(char::is_alphabetic)
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if is_plain { format!(".{name}") } else { format!("[{}]", Value::from(name)) }
+}
+
 fn key(name: &str) -> String {
     let is_bare = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
     if !name.is_empty() && name.bytes().all(is_bare) { name.to_owned() } else { quoted(name) }
@@ -82,6 +95,9 @@ fn quoted(text: &str) -> String {
 
 /// TOML has no null and no integer above 2^63, so templates stand for them.
 fn inline(value: &Value) -> String {
+    if let Some(as_typed) = spelling(value) {
+        return as_typed.to_owned();
+    }
     match value {
         Value::Null => quoted(&expression("none")),
         Value::Number(number) if number.is_u64() && !number.is_i64() => {

@@ -1,6 +1,5 @@
 //! Plain data shared by every other module: what was sent, what came back, and what it means. No I/O.
 
-mod backend;
 mod baseline;
 mod call;
 mod conduct;
@@ -12,7 +11,6 @@ mod report;
 mod terms;
 mod witness;
 
-pub use backend::*;
 pub use baseline::*;
 pub use call::*;
 pub use conduct::*;

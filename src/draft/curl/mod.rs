@@ -1,22 +1,25 @@
 //! A draft of one endpoint from a curl command, with a variable in place of every credential.
 
 mod command;
-mod secrets;
+mod request;
 mod words;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::ensure;
 use percent_encoding::{percent_decode_str, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
-use super::Draft;
+use super::entry::{Entry, Place};
 use super::fields::Field;
-use super::names::{Keyness, is_incidental_header, is_one_of, is_secret, keyness, singular};
-use super::outline::{Key, Outline, in_path, secret, with_query};
+use super::names::{is_incidental_header, is_one_of, singular};
+use super::outline::{Outline, in_path, secret, with_query};
 use super::table::{Table, expression, literal};
+use super::{Draft, money};
 use crate::model::URL_RESERVED;
+use crate::secrets::{is_credential, is_random, may_be_secret};
+use crate::suite::numbers::spelling;
 use crate::suite::{Var, text};
 use command::Command;
-use secrets::{is_credential, is_random};
+use request::{find_key, parse_body};
 
 /// A request is far smaller, and a shell takes little more.
 const MAX_COMMAND: usize = 1 << 20;
@@ -48,16 +51,21 @@ pub fn from_curl(command: &str, key_name: Option<&str>) -> anyhow::Result<Draft>
     let mut scout = Drafter::default();
     scout.draft(&command, key_name)?;
     let mut drafter = Drafter { secrets: scout.secrets, ..Drafter::default() };
-    drafter.draft(&command, key_name)?;
-    drafter.outline.finish("a curl command", command.url.origin().ascii_serialization().parse().ok())
+    let entry = drafter.draft(&command, key_name)?;
+    drafter.outline.finish(
+        &[entry],
+        "a curl command",
+        command.url.origin().ascii_serialization().parse().ok(),
+    )
 }
 
 impl Drafter {
-    fn draft(&mut self, command: &Command, key_name: Option<&str>) -> anyhow::Result<()> {
+    fn draft(&mut self, command: &Command, key_name: Option<&str>) -> anyhow::Result<Entry> {
+        self.outline.left_out.clone_from(&command.left_out);
         let (mut body, is_form) = parse_body(command)?;
         let key = find_key(command, &body, key_name)?;
-        let is_key = |place: &str, name: &str| key.place == place && key.name == name;
-        if key.place == "body" {
+        let is_key = |place: Place, name: &str| key.place == place && key.name == name;
+        if key.place == Place::Body {
             let (outer, name) = key.name.split_once('.').unwrap_or(("", &key.name));
             let holder = if outer.is_empty() { Some(&mut body) } else { body.get_mut(outer) };
             holder.and_then(Value::as_object_mut).map(|members| members.shift_remove(name));
@@ -66,16 +74,23 @@ impl Drafter {
         if command.password.is_some() {
             self.basic_auth();
         }
-        for (name, value) in command.headers.iter().filter(|(name, _)| !is_key("header", name)) {
+        for (name, value) in command.headers.iter().filter(|(name, _)| !is_key(Place::Header, name)) {
             self.header(name, value)?;
         }
-        let (mut path, noun) = self.path(command.url.path());
-        for (name, value) in command.url.query_pairs().filter(|(name, _)| !is_key("query", name)) {
+        let (mut path, noun) = match command.url.path().rsplit_once('/').filter(|_| key.place == Place::Path)
+        {
+            Some((collection, _)) => {
+                let (path, noun) = self.path(collection);
+                (path + "/{key}", noun)
+            }
+            None => self.path(command.url.path()),
+        };
+        for (name, value) in command.url.query_pairs().filter(|(name, _)| !is_key(Place::Query, name)) {
             ensure!(
                 !is_credential(&name) && !is_random(&name),
                 "the URL's query holds a credential without a name"
             );
-            let value = if is_secret(&name) || is_random(&value) || self.is_hidden(&value) {
+            let value = if may_be_secret(&name) || is_random(&value) || self.is_hidden(&value) {
                 expression(&self.hide(&name, &value, "query parameter"))
             } else {
                 utf8_percent_encode(&value, URL_RESERVED).to_string()
@@ -86,9 +101,7 @@ impl Drafter {
         ensure!(self.secrets.len() <= MAX_SECRETS, "the command holds over {MAX_SECRETS} secrets");
 
         let mut keys = Table::default();
-        if command.method != "POST" {
-            keys.set("method", command.method.as_str());
-        }
+        money::write(&mut keys, &body, money::may_pay(&singular(&noun)));
         if is_form {
             keys.set("form", true);
         }
@@ -96,16 +109,15 @@ impl Drafter {
         keys.set("id", json!(["$.id", "$.data.id"]));
         let about = "a GET that lists the records, to catch a duplicate hidden behind one id".to_owned();
         let list = self.outline.new_var("list_path", Var { about, optional: true, ..Var::default() });
-        keys.set("witness.list.path", expression(&format!("{list} | safe")))
-            .set("clauses.effect", "key.one-record");
+        keys.set("witness.list.path", expression(&format!("{list} | safe")));
         if !command.connection_flags.is_empty() {
             let flags = command.connection_flags.join(", ");
             self.outline.top.confirm(&format!("the command had connection settings; give `run` {flags}."));
         }
         let name = self.outline.claim(&singular(&noun));
         self.outline.name = noun;
-        self.outline.add(&name, &path, Some(&key), &keys, &body);
-        Ok(())
+        let method = command.method.clone();
+        Ok(Entry { name, method, path, key: Some(key), body, making: keys, ..Entry::default() })
     }
 
     fn is_hidden(&self, value: &str) -> bool {
@@ -140,7 +152,19 @@ impl Drafter {
     fn header(&mut self, name: &str, value: &str) -> anyhow::Result<()> {
         let name = name.to_ascii_lowercase();
         ensure!(http::HeaderName::try_from(&name).is_ok(), "a header's name is not valid");
-        let is_usual_type = name == "content-type" && !value.contains("+json");
+        let usual_types = ["application/json", "application/x-www-form-urlencoded"];
+        let is_usual_type =
+            name == "content-type" && usual_types.contains(&value.to_ascii_lowercase().as_str());
+        if name == "host" {
+            self.outline
+                .left_out
+                .push("the Host header: if the server needs it, give it to `run` with -H".to_owned());
+        }
+        if value.starts_with("AWS4-") {
+            self.outline.left_out.push(format!("{name}: to sign each request, give `run` --signer COMMAND"));
+            return Ok(());
+        }
+        self.outline.doubt_signature(&name);
         if is_incidental_header(&name) || is_usual_type || value.is_empty() || value == "*/*" {
             return Ok(());
         }
@@ -155,13 +179,14 @@ impl Drafter {
                 self.basic_auth();
                 return Ok(());
             }
+            ("content-type", _) if http::HeaderValue::try_from(value).is_ok() => literal(value),
             _ if is_one_of(&name, "xrequestid xcorrelationid") => {
                 self.outline
                     .top
                     .confirm(&format!("{name} was left out. If it is the key, draft again with --key."));
                 return Ok(());
             }
-            _ if is_secret(&name)
+            _ if may_be_secret(&name)
                 || is_random(&value.replace('-', ""))
                 || self.is_hidden(value)
                 || value.contains(['$', '\r', '\n'])
@@ -169,8 +194,9 @@ impl Drafter {
             {
                 let crumbs = value.split(';').filter_map(|crumb| crumb.split_once('=')).map(|crumb| crumb.1);
                 self.secrets.extend(crumbs.filter(|crumb| is_random(crumb)).map(str::to_owned).take(10));
-                self.secrets
-                    .extend((token.len() >= SHORTEST_TELLTALE && is_secret(&name)).then(|| token.to_owned()));
+                self.secrets.extend(
+                    (token.len() >= SHORTEST_TELLTALE && may_be_secret(&name)).then(|| token.to_owned()),
+                );
                 expression(&self.hide(&name, value, "header"))
             }
             _ => literal(value),
@@ -208,8 +234,10 @@ impl Drafter {
         depth: usize,
     ) -> anyhow::Result<Value> {
         ensure!(depth <= MAX_DEPTH, "the body nests deeper than the limit of {MAX_DEPTH}");
-        let is_secret = is_under_secret || is_secret(name);
-        Ok(match (json, text(json).filter(|text| !text.is_empty())) {
+        let is_secret = is_under_secret || may_be_secret(name);
+        let as_typed = spelling(json);
+        let text = as_typed.map(str::to_owned).or_else(|| text(json));
+        Ok(match (json, text.filter(|text| !text.is_empty())) {
             (Value::Object(members), _) => {
                 let members = members.iter().map(|(inner, member)| {
                     // A card's `number` is secret, and an invoice's is not.
@@ -223,68 +251,19 @@ impl Drafter {
                 Value::Array(items.collect::<anyhow::Result<_>>()?)
             }
             (_, Some(text)) if is_secret || self.is_hidden(&text) => {
-                let filter = if json.is_string() {
+                let filter = if json.is_string() && as_typed.is_none() {
                     ""
-                } else if json.is_f64() {
+                } else if text.contains(['.', 'e', 'E']) {
                     " | float"
                 } else {
                     " | int"
                 };
                 expression(&(self.hide(name, &text, "field") + filter)).into()
             }
-            (Value::String(example), _) => {
+            (Value::String(example), _) if as_typed.is_none() => {
                 Field { name, example, ..Field::default() }.fresh().unwrap_or_else(|| literal(example)).into()
             }
             (plain, _) => plain.clone(),
         })
     }
-}
-
-/// The body, and whether it is a form.
-fn parse_body(command: &Command) -> anyhow::Result<(Value, bool)> {
-    let data = command.data.as_str();
-    if data.is_empty() {
-        return Ok((json!({}), false));
-    }
-    if data.starts_with(['{', '[']) {
-        return Ok((serde_json::from_str(data).context("the body is not valid JSON")?, false));
-    }
-    let media_type = command.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("content-type"));
-    if !data.contains('=') || media_type.is_some_and(|(_, value)| !value.contains("urlencoded")) {
-        bail!("the body is neither a JSON object or array nor a URL-encoded form");
-    }
-    let mut fields = Map::new();
-    for (name, value) in url::form_urlencoded::parse(data.as_bytes()) {
-        match name.strip_suffix("[]").map(|list| fields.entry(list).or_insert(json!([]))) {
-            Some(Value::Array(items)) => items.push(value.into()),
-            _ => _ = fields.insert(name.into_owned(), value.into()),
-        }
-    }
-    Ok((fields.into(), true))
-}
-
-fn find_key(command: &Command, body: &Value, wanted: Option<&str>) -> anyhow::Result<Key> {
-    let mut candidates: Vec<(&str, String, bool)> = Vec::new();
-    candidates
-        .extend(command.headers.iter().map(|(name, value)| ("header", name.clone(), value.starts_with('"'))));
-    candidates.extend(command.url.query_pairs().map(|(name, _)| ("query", name.into_owned(), false)));
-    for (name, member) in body.as_object().into_iter().flatten().filter(|(name, _)| !name.contains('.')) {
-        candidates.extend(text(member).map(|_| ("body", name.clone(), false)));
-        let nested = member.as_object().into_iter().flatten();
-        let nested = nested.filter(|(inner, value)| value.is_string() && !inner.contains('.'));
-        candidates.extend(nested.map(|(inner, _)| ("body", format!("{name}.{inner}"), false)));
-    }
-    let rank = |name: &str| match wanted {
-        Some(wanted) => wanted.eq_ignore_ascii_case(name).then_some(Keyness::Certain),
-        None => keyness(name).filter(|keyness| *keyness >= Keyness::Likely),
-    };
-    let ranked = candidates.into_iter().filter_map(|candidate| Some((rank(&candidate.1)?, candidate)));
-    let Some((keyness, (place, name, quoted))) = ranked.rev().max_by_key(|ranked| ranked.0) else {
-        let doubt =
-            wanted.is_none().then_some("the command had no idempotency key, so the usual header is assumed.");
-        return Ok(Key { doubt, ..Key::header(wanted.unwrap_or("Idempotency-Key"))? });
-    };
-    let doubt = (keyness < Keyness::Certain).then_some("the server deduplicates by this field.");
-    let named = if place == "header" { Key::header(&name)? } else { Key::field(place, name) };
-    Ok(Key { quoted, doubt, ..named })
 }

@@ -1,14 +1,15 @@
 //! How to reach an operation: the server, its credentials, and the parameters that it requires.
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::Drafter;
 use super::document::{Document, MAX_MEMBERS, Node};
-use super::routes::Operation;
-use crate::draft::names::{is_incidental_header, is_one_of, is_secret, mentions};
+use super::operation::Operation;
+use crate::draft::names::{is_incidental_header, is_one_of, mentions};
 use crate::draft::outline::{in_path, secret, with_query};
 use crate::draft::table::expression;
+use crate::secrets::may_be_secret;
 use crate::suite::{Var, text};
 use crate::transport::is_loopback;
 
@@ -41,11 +42,14 @@ impl<'a> Drafter<'a> {
         let root = self.document.node(&self.document.root);
         let stated = [&operation.node, &root].into_iter().find_map(|node| node.value("security").as_array());
         let choices = stated.into_iter().flatten().take(MAX_MEMBERS).filter_map(|choice| choice.as_object());
+        let schemes = &self.document.root["components"]["securitySchemes"];
+        // A key in the URL is as a rule the weaker one, meant for browsers.
+        let is_in_url =
+            |choice: &&Map<String, Value>| choice.keys().any(|name| schemes[name]["in"] == "query");
+        let choice = choices.filter(|choice| !choice.is_empty()).min_by_key(is_in_url);
         let mut credentials = Vec::new();
-        for (name, scopes) in
-            choices.into_iter().find(|choice| !choice.is_empty()).into_iter().flatten().take(8)
-        {
-            let scheme = self.document.node(&self.document.root["components"]["securitySchemes"][name]);
+        for (name, scopes) in choice.into_iter().flatten().take(8) {
+            let scheme = self.document.node(&schemes[name]);
             if scheme.text("type") == "apiKey" {
                 credentials.push((scheme, true));
             } else if self.outline.auth.is_empty() {
@@ -68,7 +72,10 @@ impl<'a> Drafter<'a> {
                 continue;
             }
             seen.push(name.to_lowercase());
-            let value = self.variable(&parameter, name, is_credential || is_secret(name));
+            if place == "header" {
+                self.outline.doubt_signature(name);
+            }
+            let value = expression(&self.variable(&parameter, name, is_credential || may_be_secret(name)));
             match place {
                 "query" => path = with_query(&path, name, &value),
                 "cookie" => _ = self.outline.headers.insert(header, format!("{name}={value}").into()),
@@ -78,7 +85,7 @@ impl<'a> Drafter<'a> {
         path
     }
 
-    /// A template for a parameter's value, which its example stands in for until a person gives one.
+    /// A variable for a parameter's value, which its example stands in for until a person gives one.
     pub(super) fn variable(&mut self, parameter: &Node, name: &str, is_secret: bool) -> String {
         let example = parameter.example().or(parameter.get("schema").example()).and_then(text);
         let is_usable = |text: &String| !is_secret && text.len() < 200 && !text.contains(char::is_control);
@@ -86,7 +93,14 @@ impl<'a> Drafter<'a> {
         let about = format!("the {} parameter {name}", place.unwrap_or("path"));
         let var = Var { about, default: example.filter(is_usable), secret: is_secret, ..Var::default() };
         let wanted = name.strip_prefix("X-").or(name.strip_prefix("x-")).unwrap_or(name);
-        expression(&self.outline.shared_var(wanted, var))
+        self.outline.shared_var(wanted, var)
+    }
+
+    /// A variable for what an action acts on. It has no default, unless the values are listed and so are no ids.
+    pub(super) fn id_variable(&mut self, name: &str, parameter: &Node) -> String {
+        let default = text(&parameter.get("schema").value("enum")[0]);
+        let about = format!("the {name} of a record that a run may change");
+        self.outline.shared_var(name, Var { about, default, ..Var::default() })
     }
 
     fn authenticate(&mut self, scheme: &Node, scopes: &str) {

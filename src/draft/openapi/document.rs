@@ -1,15 +1,10 @@
-//! Reads an OpenAPI file, and sees through its `$ref`s. Nothing outside the file is ever opened.
+//! Sees through an OpenAPI file's `$ref`s. Nothing outside the file is ever opened.
 
 use std::cell::RefCell;
 
-use anyhow::{Context, anyhow, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-/// As deep as the JSON parser goes.
-const MAX_DEPTH: usize = 128;
-/// What YAML aliases may add to the smallest file, in nodes and in bytes. A larger file may add more.
-const MAX_ALIASED: (usize, usize) = (100_000, 16 << 20);
 /// How many schemas one schema may be composed of, through `$ref`, `allOf` and the like.
 const MAX_PARTS: usize = 24;
 /// The properties or parameters of one thing that are looked at.
@@ -23,43 +18,80 @@ pub struct Document {
     pub unresolved: RefCell<IndexSet<String>>,
 }
 
-/// An object of the file with all that it refers to or is composed of. Of alternatives, it takes the first.
+/// An object of the file with all that it refers to or is composed of. Of alternatives, it takes
+/// the first, unless it is fitted to an example.
 #[derive(Clone)]
 pub struct Node<'a> {
     document: &'a Document,
+    /// The parts that the others were reached from.
+    roots: Vec<&'a Value>,
     parts: Vec<&'a Value>,
 }
 
 impl Document {
-    pub fn parse(text: &str) -> anyhow::Result<Self> {
-        let root: Value = if text.trim_start().starts_with('{') {
-            serde_json::from_str(text).context("it is not valid JSON")?
-        } else {
-            parse_yaml(text)?
-        };
-        if root.get("swagger").is_some() {
-            bail!("it is Swagger 2; convert it to OpenAPI 3 first");
-        }
-        let version = root.get("openapi").and_then(crate::suite::text).unwrap_or_default();
-        ensure!(version.trim().starts_with('3'), "it is not OpenAPI 3: it has no such `openapi` version");
-        Ok(Self { root, unresolved: RefCell::default() })
+    pub fn new(root: Value) -> Self {
+        Self { root, unresolved: RefCell::default() }
     }
 
     pub fn node<'a>(&'a self, value: &'a Value) -> Node<'a> {
-        let mut parts = vec![value];
+        Node { document: self, roots: vec![value], parts: self.parts(value, None) }
+    }
+
+    fn parts<'a>(&'a self, root: &'a Value, example: Option<&Map<String, Value>>) -> Vec<&'a Value> {
+        let mut parts = vec![root];
         let mut next = 0;
         while let Some(&part) = parts.get(next).filter(|_| parts.len() < MAX_PARTS) {
-            let list = |key: &str| part[key].as_array().into_iter().flatten().take(MAX_PARTS);
-            let choice = list("oneOf").chain(list("anyOf")).find(|choice| choice["type"] != "null");
             let target = part["$ref"].as_str().and_then(|reference| self.follow(reference));
-            for found in target.into_iter().chain(list("allOf")).chain(choice) {
-                if !parts.iter().any(|known| std::ptr::eq(*known, found)) {
+            let all = part["allOf"].as_array().into_iter().flatten().take(MAX_PARTS);
+            for found in target.into_iter().chain(all).chain(self.variant(part, &parts, example)) {
+                if !holds(&parts, found) {
                     parts.push(found);
                 }
             }
             next += 1;
         }
-        Node { document: self, parts }
+        parts
+    }
+
+    /// The alternative of `schema` that the example's discriminator names, or that the example fits best.
+    fn variant<'a>(
+        &'a self,
+        schema: &'a Value,
+        parts: &[&'a Value],
+        example: Option<&Map<String, Value>>,
+    ) -> Option<&'a Value> {
+        let listed = ["oneOf", "anyOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
+        let mut listed = listed.take(MAX_MEMBERS).filter(|choice| choice["type"] != "null");
+        let named = self.named_variants(schema);
+        let tag =
+            schema["discriminator"]["propertyName"].as_str().and_then(|name| example?.get(name)?.as_str());
+        if let Some((_, variant)) = named.iter().find(|(name, _)| Some(*name) == tag) {
+            return Some(variant);
+        }
+        // A variant may be composed of the base that lists it.
+        if named.iter().any(|(_, variant)| holds(parts, variant)) {
+            return None;
+        }
+        match example {
+            Some(example) => listed.min_by_key(|choice| self.node(choice).misfit(example)),
+            None => listed.next().or(named.first().map(|(_, variant)| *variant)),
+        }
+    }
+
+    /// Each value of the schema's discriminator, with the variant that it selects.
+    fn named_variants<'a>(&'a self, schema: &'a Value) -> Vec<(&'a str, &'a Value)> {
+        let Some(discriminator) = schema.get("discriminator") else { return Vec::new() };
+        let mapping = discriminator["mapping"].as_object().into_iter().flatten();
+        let mapped = mapping.filter_map(|(name, target)| Some((name.as_str(), target.as_str()?)));
+        let listed = ["oneOf", "anyOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
+        let implied = listed.filter_map(|choice| choice["$ref"].as_str());
+        let implied = implied.filter_map(|target| Some((target.rsplit_once('/')?.1, target)));
+        let resolve = |target| self.root["components"]["schemas"].get(target).or_else(|| self.follow(target));
+        mapped
+            .chain(implied)
+            .take(MAX_MEMBERS)
+            .filter_map(|(name, target)| Some((name, resolve(target)?)))
+            .collect()
     }
 
     fn follow(&self, reference: &str) -> Option<&Value> {
@@ -73,33 +105,49 @@ impl Document {
     }
 }
 
-fn parse_yaml(text: &str) -> anyhow::Result<Value> {
-    let aliased = text.len() / 4 + MAX_ALIASED.0;
-    let (nodes, bytes) = (text.len() + aliased, 4 * text.len() + MAX_ALIASED.1);
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_nodes: nodes,
-            max_events: 2 * nodes,
-            max_aliases: nodes,
-            max_anchors: nodes,
-            max_merge_keys: nodes,
-            max_total_scalar_bytes: bytes,
-            enforce_alias_anchor_ratio: false,
-        },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: aliased },
-        // YAML 1.2, as OpenAPI asks: `NO` is Norway, and `011000015` a routing number.
-        strict_booleans: true,
-        leading_zero_numbers_as_strings: true,
-        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::PassThrough,
-        with_snippet: false,
-    };
-    serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| anyhow!("it cannot be read as YAML: {error}"))
+fn holds(parts: &[&Value], part: &Value) -> bool {
+    parts.iter().any(|known| std::ptr::eq(*known, part))
 }
 
 impl<'a> Node<'a> {
+    /// The same schema, with the alternatives that the example is an instance of.
+    pub fn fitting(&self, example: &Map<String, Value>) -> Self {
+        let parts = self.roots.iter().flat_map(|root| self.document.parts(root, Some(example))).collect();
+        Self { parts, ..self.clone() }
+    }
+
+    /// How badly the example fits: its values that are not allowed, what it lacks, and its unknown members.
+    fn misfit(&self, example: &Map<String, Value>) -> [usize; 3] {
+        let properties = self.properties();
+        let is_refused = |name: &str, value: &Value| {
+            properties.get(name).and_then(Node::allowed).is_some_and(|allowed| !allowed.contains(value))
+        };
+        [
+            example.iter().filter(|(name, value)| is_refused(name, value)).count(),
+            self.required().iter().filter(|name| !example.contains_key(**name)).count(),
+            example.keys().filter(|name| !properties.contains_key(name.as_str())).count(),
+        ]
+    }
+
+    /// The only values that it takes, if it lists them.
+    fn allowed(&self) -> Option<&'a [Value]> {
+        let only = Some(self.value("const")).filter(|only| !only.is_null()).map(std::slice::from_ref);
+        only.or(self.value("enum").as_array().map(Vec::as_slice))
+    }
+
+    /// The discriminator's name, and its value for the variant that was taken.
+    pub fn discriminator(&self) -> Option<(&'a str, &'a str)> {
+        let schema = self.parts.iter().find(|part| part.get("discriminator").is_some())?;
+        let field = schema["discriminator"]["propertyName"].as_str()?;
+        let variants = self.document.named_variants(schema);
+        let (name, variant) = variants.into_iter().find(|(_, variant)| holds(&self.parts, variant))?;
+        // Many files leave the mapping out, and state the value in each variant.
+        match self.document.node(variant).properties().get(field).and_then(Node::allowed) {
+            Some([Value::String(only)]) => Some((field, only)),
+            _ => Some((field, name)),
+        }
+    }
+
     /// Null if no part has the key.
     pub fn value(&self, key: &str) -> &'a Value {
         self.parts.iter().find_map(|part| part.get(key)).unwrap_or(&Value::Null)
@@ -132,8 +180,10 @@ impl<'a> Node<'a> {
         let mut members = IndexMap::new();
         let all = self.parts.iter().filter_map(|part| part[key].as_object()).flatten();
         for (name, member) in all.take(MAX_MEMBERS) {
-            let parts = self.document.node(member).parts;
-            members.entry(name.as_str()).or_insert(Self { parts: Vec::new(), ..*self }).parts.extend(parts);
+            let empty = Self { document: self.document, roots: Vec::new(), parts: Vec::new() };
+            let merged = members.entry(name.as_str()).or_insert(empty);
+            merged.roots.push(member);
+            merged.parts.extend(self.document.parts(member, None));
         }
         members
     }
@@ -159,11 +209,14 @@ impl<'a> Node<'a> {
 
     /// The value that a schema, a parameter or a media type offers, if any.
     pub fn example(&self) -> Option<&'a Value> {
-        let named = self.value("examples").as_object().and_then(|examples| examples.values().next());
+        let named = self.value("examples").as_object().into_iter().flatten().take(MAX_PARTS);
+        let named = named.map(|(_, example)| self.document.node(example).value("value"));
+        // An example with a value that ends in dots is abridged, and no server takes it.
+        let named = named.min_by_key(|example| example.is_null() || example.to_string().contains("...\""));
         let offers = [
             self.value("const"),
             self.value("example"),
-            named.map_or(&self.value("examples")[0], |example| self.document.node(example).value("value")),
+            named.unwrap_or(&self.value("examples")[0]),
             self.value("default"),
             &self.value("enum")[0],
         ];

@@ -1,20 +1,21 @@
-//! Finds what carries a create's idempotency key.
+//! Finds what carries a write's idempotency key.
 
 use super::document::Node;
-use super::routes::Operation;
+use super::operation::{Operation, parameter};
+use super::values::{SAMPLE_UUID, matches};
+use crate::draft::entry::{Key, Place};
 use crate::draft::names::{Keyness, is_one_of, keyness, mentions, squeezed};
-use crate::draft::outline::Key;
 
 const KEY_WORDS: &str = "idempoten dedup";
 
 /// `wanted` is the user's word on the key's name.
-pub fn find(create: &Operation, wanted: Option<&str>) -> Option<Key> {
+pub fn find(write: &Operation, wanted: Option<&str>) -> Option<Key> {
     let mut candidates: Vec<(Key, Node)> = Vec::new();
-    for parameter in create.parameters().filter(|parameter| parameter.get("schema").kind() != "boolean") {
+    for parameter in write.parameters().filter(|parameter| parameter.get("schema").kind() != "boolean") {
         let name = parameter.text("name");
         let key = match parameter.text("in") {
             "header" => Key::header(name).ok(),
-            "query" => Some(Key::field("query", name.to_owned())),
+            "query" => Some(Key::new(Place::Query, name)),
             _ => None,
         };
         let example =
@@ -23,7 +24,7 @@ pub fn find(create: &Operation, wanted: Option<&str>) -> Option<Key> {
             (example.is_some_and(|text| text.starts_with('"')), parameter.is("required"));
         candidates.extend(key.map(|key| (Key { quoted, is_required, ..key }, parameter)));
     }
-    if let Some(request) = create.request().filter(|request| request.schema.kind() == "object") {
+    if let Some(request) = write.any_request().filter(|request| request.schema.kind() == "object") {
         let is_form = request.media_type.contains("urlencoded");
         let required = request.schema.required();
         let is_text = |name: &str, field: &Node| {
@@ -35,30 +36,54 @@ pub fn find(create: &Operation, wanted: Option<&str>) -> Option<Key> {
                 if is_text(inner, &field)
                     && (keyness(inner) == Some(Keyness::Certain) || wanted == Some(&dotted))
                 {
-                    candidates.push((Key::field("body", dotted), field));
+                    candidates.push((Key::new(Place::Body, &dotted), field));
                 }
             }
             if is_text(name, &field) {
-                let key = Key::field(if is_form { "form" } else { "body" }, name.to_owned());
+                let key = Key::new(if is_form { Place::Form } else { Place::Body }, name);
                 candidates.push((Key { is_required: required.contains(name), ..key }, field));
             }
         }
     }
-    let prose = create.node.prose();
+    let prose = write.node.prose();
     let ranked = candidates.into_iter().filter_map(|(key, node)| {
         let rank = match wanted {
             Some(wanted) => wanted.eq_ignore_ascii_case(&key.name).then_some(Keyness::Certain),
-            None => rank(create, &prose, &key, &node),
+            None => rank(write, &prose, &key, &node),
         };
-        Some((rank?, key))
+        Some((rank?, Key { hex: refuses_uuids(&node), ..key }))
     });
-    let (rank, key) = ranked.rev().max_by_key(|(rank, key)| (*rank, key.place == "header"))?;
+    let (rank, key) = ranked.rev().max_by_key(|(rank, key)| (*rank, key.place == Place::Header))?;
     let doubt = (rank < Keyness::Certain)
         .then_some("the server deduplicates by this; the description does not quite say so.");
     Some(Key { doubt, ..key })
 }
 
-fn rank(create: &Operation, prose: &str, key: &Key, node: &Node) -> Option<Keyness> {
+/// The key of a PUT whose caller chooses the record's id.
+pub fn in_path(put: &Operation) -> Key {
+    let id = put.path_parameter(parameter(put.last_segment()).unwrap_or_default());
+    let doubt = Some("the caller chooses this id, and a second PUT makes no second record.");
+    Key { hex: refuses_uuids(&id), doubt, ..Key::new(Place::Path, "") }
+}
+
+/// Whether a parameter or a field takes a UUID's digits, but not its hyphens or its length.
+fn refuses_uuids(key: &Node) -> bool {
+    let schema = if key.value("schema").is_null() { key.clone() } else { key.get("schema") };
+    let takes = |text: &str| {
+        // Files often leave out the anchors that they mean.
+        let fits = |pattern: &str| matches(&format!("^(?:{pattern})$"), text);
+        schema.count("maxLength").is_none_or(|most| text.len() as u64 <= most)
+            && schema.value("pattern").as_str().is_none_or(fits)
+    };
+    !takes(SAMPLE_UUID) && takes(&SAMPLE_UUID.replace('-', ""))
+}
+
+/// As in `CancelPaymentByIdempotencyKey`.
+pub fn names_another_request(write: &Operation) -> bool {
+    ["operationId", "summary"].iter().any(|key| squeezed(write.node.text(key)).contains("byidempotency"))
+}
+
+fn rank(write: &Operation, prose: &str, key: &Key, node: &Node) -> Option<Keyness> {
     let by_name = keyness(key.name.rsplit('.').next()?)?;
     let own_prose = node.prose();
     let is_denied = |text: &str| {
@@ -73,13 +98,17 @@ fn rank(create: &Operation, prose: &str, key: &Key, node: &Node) -> Option<Keyne
     if mentions(&own_prose, KEY_WORDS) {
         return Some(Keyness::Likely);
     }
-    let replays = create.documents(200) && (create.documents(201) || create.documents(202));
+    // An update that carries the caller's id only relabels the record.
+    if write.method != "post" {
+        return None;
+    }
+    let replays = write.documents(200) && (write.documents(201) || write.documents(202));
     let is_promised = replays || mentions(prose, KEY_WORDS);
     match by_name {
         // In most APIs an optional one is only a label, and a documented conflict means that a known one is refused.
         Keyness::Likely => {
             let is_meant = key.is_required || mentions(&own_prose, "retr duplicate existing");
-            (is_promised || (is_meant && !create.documents(409))).then_some(by_name)
+            (is_promised || (is_meant && !write.documents(409))).then_some(by_name)
         }
         _ => {
             let is_callers =

@@ -1,27 +1,35 @@
-//! A draft from an OpenAPI 3 description: each create that has a key or a DELETE, and what it needs made first.
+//! A draft from an OpenAPI 3 description: each write that promises something about repeats, and what it needs made first.
 
 mod access;
+mod amounts;
 mod bodies;
 mod document;
 mod keys;
+mod lists;
+mod operation;
+mod parents;
+mod parse;
 mod records;
+mod references;
 mod routes;
+mod values;
+mod writes;
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::ensure;
-use serde_json::json;
+use anyhow::bail;
 
 use super::Draft;
-use super::outline::{Key, Outline, in_path};
-use super::table::{Table, expression};
-use bodies::Body;
+use super::entry::{Entry, Key};
+use super::outline::Outline;
+use super::table::Table;
+use crate::suite::document::MAX_FILE;
 use document::Document;
+use operation::Operation;
+use parents::{Frame, Made};
 use records::Record;
-use routes::{Operation, Routes, parameter, shape};
+use routes::{Routes, shape};
 
-/// Real set-up chains are shorter. Past this, a variable stands for the parent.
-const MAX_CHAIN: usize = 6;
 /// How many names a comment lists.
 const MOST_LISTED: usize = 8;
 
@@ -30,23 +38,26 @@ struct Drafter<'a> {
     routes: &'a Routes<'a>,
     /// The user's word on the key's name.
     key_name: Option<&'a str>,
-    /// The header of creates that name no key themselves.
+    /// The header of POSTs that name no key themselves.
     general_key: Option<&'a str>,
     outline: Outline,
-    /// Each create's resource and the length of its chain, by the shape of its path. Absent while it is being drafted.
-    drafted: HashMap<String, Option<(String, usize)>>,
-    /// For each create that is being drafted, the longest chain among its parents so far.
-    chains: Vec<usize>,
+    entries: Vec<Entry>,
+    /// About how long their text is.
+    size: usize,
+    /// By method and the shape of the path. Empty while a write is being drafted, and if it cannot be a parent.
+    drafted: HashMap<(&'static str, String), Option<Made>>,
+    /// One for each write that is being drafted, the innermost last.
+    frames: Vec<Frame>,
     media_types: BTreeSet<&'a str>,
 }
 
 /// `key_name` names the idempotency key, for a description that does not.
 pub fn from_openapi(text: &str, key_name: Option<&str>) -> anyhow::Result<Draft> {
-    let document = Document::parse(text)?;
+    let document = Document::new(parse::description(text)?);
     let routes = Routes::of(&document);
     let info = &document.root["info"];
     let general_key = match key_name {
-        Some(name) => routes.posts.iter().all(|post| keys::find(post, key_name).is_none()).then_some(name),
+        Some(name) => routes.writes.iter().all(|write| keys::find(write, key_name).is_none()).then_some(name),
         None => info["description"].as_str().and_then(keys::in_introduction),
     };
     let mut drafter = Drafter {
@@ -55,8 +66,10 @@ pub fn from_openapi(text: &str, key_name: Option<&str>) -> anyhow::Result<Draft>
         key_name,
         general_key,
         outline: Outline::default(),
+        entries: Vec::new(),
+        size: 0,
         drafted: HashMap::new(),
-        chains: Vec::new(),
+        frames: Vec::new(),
         media_types: BTreeSet::new(),
     };
     drafter.outline.name = info["title"].as_str().unwrap_or_default().to_owned();
@@ -65,10 +78,10 @@ pub fn from_openapi(text: &str, key_name: Option<&str>) -> anyhow::Result<Draft>
         drafter.outline.top.confirm("the test server has this base path too.").set("prefix", prefix);
     }
     drafter.draft_all()?;
-    drafter.outline.finish("an OpenAPI description", server)
+    drafter.outline.finish(&drafter.entries, "an OpenAPI description", server)
 }
 
-fn list_doubt<'a>(table: &mut Table, doubt: &str, names: impl IntoIterator<Item = &'a str>) {
+fn list_doubt(table: &mut Table, doubt: &str, names: impl IntoIterator<Item = impl ToString>) {
     let names = crate::report::some_of(names, MOST_LISTED);
     if !names.is_empty() {
         table.confirm(&format!("{doubt}: {}", names.join(", ")));
@@ -77,40 +90,35 @@ fn list_doubt<'a>(table: &mut Table, doubt: &str, names: impl IntoIterator<Item 
 
 impl<'a> Drafter<'a> {
     fn draft_all(&mut self) -> anyhow::Result<()> {
-        let (mut keyless, mut unfit, mut surplus) = (Vec::new(), Vec::new(), Vec::new());
-        for post in &self.routes.posts {
-            let is_keyed = self.key(post).is_some();
-            if !is_keyed && !post.is_action() {
-                keyless.push(post.path);
+        let routes = self.routes;
+        // Creates go first, so that an action knows whether other records lie under its target.
+        let (actions, creates): (Vec<_>, Vec<_>) =
+            routes.writes.iter().partition(|write| routes.is_action(write));
+        let mut keyless = Vec::new();
+        for write in creates.into_iter().chain(actions) {
+            let (is_keyed, is_action) = (self.key(write).is_some(), routes.is_action(write));
+            let is_wanted = if is_action {
+                is_keyed || (write.happens_once() && self.has_made_parent(write))
+            } else {
+                is_keyed || (routes.on_record("delete", write).is_some() && self.can_make(write))
+            };
+            if !is_keyed && !is_action {
+                keyless.push(write.path);
             }
-            if post.is_action() || post.has_unsendable_body() {
-                unfit.extend(is_keyed.then_some(post.path));
-            } else if is_keyed
-                || (self.routes.on_record("delete", post).is_some() && self.record(post).has_id())
-            {
-                if self.outline.is_full() { surplus.push(post.path) } else { self.draft(post) }
+            if is_wanted && !self.drafted.contains_key(&(write.method, shape(write.path))) {
+                match self.obstacle(write) {
+                    Some(why) => self.outline.left_out.push(format!("{}: {why}", write.title())),
+                    None => self.draft(write),
+                }
             }
         }
-        ensure!(
-            !self.drafted.is_empty(),
-            "it describes no create with an idempotency key, and none with a DELETE{}. \
-             If the creates take a key, name it, as in --key Idempotency-Key or --key externalId",
-            if self.document.unresolved.borrow().is_empty() {
-                ""
-            } else {
-                " ($refs to other files are not followed; bundle it first)"
-            }
-        );
+        if self.entries.is_empty() {
+            bail!(self.why_empty());
+        }
         let top = &mut self.outline.top;
         list_doubt(top, "no key was found for these; if they take one, draft again with --key NAME", keyless);
-        list_doubt(top, "left out, as they act on an existing record or take neither JSON nor a form", unfit);
-        list_doubt(top, "left out, as the draft is full", surplus);
         let unresolved = self.document.unresolved.borrow();
-        list_doubt(
-            top,
-            "these $refs were not followed, so parts may be missing",
-            unresolved.iter().map(String::as_str),
-        );
+        list_doubt(top, "these $refs were not followed, so parts may be missing", unresolved.iter());
         if let [only] = Vec::from_iter(&self.media_types)[..]
             && only.ends_with("+json")
             && only.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/.+-".contains(&byte))
@@ -120,141 +128,69 @@ impl<'a> Drafter<'a> {
         Ok(())
     }
 
-    fn key(&self, create: &Operation) -> Option<Key> {
-        keys::find(create, self.key_name).or_else(|| {
-            let doubt = Some("this create takes the key too; its own description does not list it.");
-            Some(Key { doubt, ..Key::header(self.general_key?).ok()? })
-        })
-    }
-
-    fn record(&self, create: &Operation<'a>) -> Record<'a> {
-        Record::of(
-            create,
-            ["get", "delete"].into_iter().find_map(|method| self.routes.on_record(method, create)),
+    fn why_empty(&self) -> String {
+        if !self.outline.left_out.is_empty() {
+            let reasons = crate::report::some_of(&self.outline.left_out, MOST_LISTED);
+            return format!("every write with a key is left out:\n  {}", reasons.join("\n  "));
+        }
+        let is_whole = self.document.unresolved.borrow().is_empty();
+        format!(
+            "it describes no write with an idempotency key, and no create with a DELETE{}. \
+             If the writes take a key, name it, as in --key Idempotency-Key or --key externalId",
+            if is_whole { "" } else { " ($refs to other files are not followed; bundle it first)" }
         )
     }
 
-    /// The resource that `create` makes, if another can be made to wait for it.
-    fn parent(&mut self, create: &Operation<'a>) -> Option<String> {
-        let shape = shape(create.path);
-        if !self.drafted.contains_key(&shape) {
-            let is_fit = !create.is_action() && !create.has_unsendable_body() && self.record(create).has_id();
-            (is_fit && self.chains.len() < MAX_CHAIN && !self.outline.is_full()).then_some(())?;
-            self.draft(create);
+    /// Why a write cannot be drafted.
+    fn obstacle(&self, write: &Operation<'a>) -> Option<String> {
+        if let Some(media_type) = write.unsendable_type() {
+            return Some(format!("its body is {media_type}, and a suite sends JSON or a URL-encoded form"));
         }
-        let (name, chain) = self.drafted[&shape].clone().filter(|(_, chain)| *chain < MAX_CHAIN)?;
-        self.chains.last_mut().into_iter().for_each(|longest| *longest = chain.max(*longest));
-        Some(name)
+        let is_change = write.method != "post" && self.routes.is_action(write);
+        let why = if keys::names_another_request(write) {
+            "its key is not its own, but selects the earlier request to act on"
+        } else if write.method == "delete" && !self.has_made_parent(write) {
+            "it would delete something that the run did not make"
+        } else if is_change && !write.path.contains('{') {
+            "it would change something that the run did not make"
+        } else if self.is_full() {
+            "the draft is full"
+        } else {
+            return None;
+        };
+        Some(why.to_owned())
     }
 
-    fn draft(&mut self, create: &Operation<'a>) {
-        if self.drafted.contains_key(&shape(create.path)) {
-            return;
-        }
-        self.drafted.insert(shape(create.path), None);
-        self.chains.push(0);
-        let (key, record, mut keys) = (self.key(create), self.record(create), Table::default());
-        let key_name = key.as_ref().map(|key| key.name.as_str());
-        let (path, owner) = self.path(create, false, key_name);
-
-        let mut body = json!({});
-        if let Some(request) = create.request() {
-            self.media_types.insert(request.media_type);
-            if request.media_type.contains("urlencoded") {
-                keys.set("form", true);
-            }
-            let mut builder = Body::new(self);
-            let in_body = key.as_ref().filter(|key| matches!(key.place, "body" | "form"));
-            body = builder.build(&request, in_body.map(|key| key.name.as_str()));
-            list_doubt(
-                &mut keys,
-                "values in the body are made up for",
-                builder.guessed.iter().map(String::as_str),
-            );
-            list_doubt(
-                &mut keys,
-                "the body takes the ids of existing records for",
-                builder.foreign.iter().map(String::as_str),
-            );
-            if builder.is_cut_short {
-                keys.confirm("the body's schema is circular or very large, so the body is cut short.");
-            }
-        }
-        record.write(&mut keys, &body);
-
-        let routes = self.routes;
-        let on_record = |method| routes.on_record(method, create).filter(|_| record.has_id());
-        let mut can_read = true;
-        if let Some(delete) = on_record("delete") {
-            let path = self.path(delete, true, None).0;
-            can_read = record.write_delete(&mut keys, delete, path, &body);
-        }
-        if let Some(read) = on_record("get") {
-            if !can_read {
-                keys.confirm(
-                    "switch these on if a deleted record answers 404, or name its flag in deactivate.active.",
-                );
-            }
-            keys.set_if(can_read, "read", self.path(read, true, None).0).set_if(
-                can_read,
-                "clauses.read",
-                "read.safe",
-            );
-        }
-        if let Some(list) = routes.find("get", create.path).filter(|_| key.is_some()) {
-            record.write_list(&mut keys, list, self.path(list, false, None).0, owner.as_deref());
-        }
-        if create.noun() == "quote" {
-            keys.confirm("a quote serves one payment.").set("single_use", true);
-        }
-
-        let name = self.outline.claim(&create.noun());
-        self.outline.add(&name, &path, key.as_ref(), &keys, &body);
-        let chain = self.chains.pop().unwrap_or(0) + 1;
-        self.drafted.insert(shape(create.path), Some((name, chain)).filter(|_| record.has_id()));
+    fn has_made_parent(&self, write: &Operation<'a>) -> bool {
+        self.creates_in_path(write).iter().any(Option::is_some)
     }
 
-    /// The operation's path as a template, and the nearest parent in it. With `names_record`, its last parameter is the id.
-    fn path(
-        &mut self,
-        operation: &Operation<'a>,
-        names_record: bool,
-        key: Option<&str>,
-    ) -> (String, Option<String>) {
-        let segments: Vec<_> = operation.path.split('/').collect();
-        let last = segments.iter().rposition(|segment| !segment.is_empty());
-        let (mut filled, mut owner) = (Vec::new(), None);
-        for (index, segment) in segments.iter().enumerate() {
-            let routes = self.routes;
-            let parent = parameter(segment).and_then(|_| routes.find("post", &segments[..index].join("/")));
-            filled.push(if names_record && Some(index) == last {
-                expression("id")
-            } else if let Some(parent) = parent.and_then(|create| self.parent(create)) {
-                expression(&format!("{}.id", owner.insert(parent)))
-            } else {
-                self.segment(operation, segment, segments[index.saturating_sub(1)])
-            });
-        }
-        (self.admit(operation, filled.join("/"), key), owner)
+    /// The other half of a suite's limit is for the variables, and for a person's additions.
+    fn is_full(&self) -> bool {
+        self.size as u64 > MAX_FILE / 2
     }
 
-    /// A segment with a variable for each of its parameters. A bare `id` is named after the segment before it.
-    fn segment(&mut self, operation: &Operation<'a>, mut rest: &str, previous: &str) -> String {
-        let mut filled = String::new();
-        while let Some((text, (name, after))) =
-            rest.split_once('{').and_then(|(text, opened)| Some((text, opened.split_once('}')?)))
-        {
-            let declared =
-                operation.parameters().find(|found| found.text("in") == "path" && found.text("name") == name);
-            let name = if name == "id" {
-                format!("{}_id", super::names::singular(previous))
-            } else {
-                name.to_owned()
-            };
-            filled += &in_path(text);
-            filled += &self.variable(&declared.unwrap_or_else(|| operation.node.get("")), &name, false);
-            rest = after;
+    fn add(&mut self, entry: Entry) -> usize {
+        let mut text = Table::default();
+        entry.write(&mut text);
+        self.size += text.0.len();
+        self.entries.push(entry);
+        self.entries.len() - 1
+    }
+
+    fn key(&self, write: &Operation) -> Option<Key> {
+        if let Some(key) = keys::find(write, self.key_name) {
+            return Some(key);
         }
-        filled + &in_path(rest)
+        if self.routes.is_put_create(write) {
+            return Some(keys::in_path(write));
+        }
+        let doubt = Some("this write takes the key too; its own description does not list it.");
+        Some(Key { doubt, ..Key::header(self.general_key.filter(|_| write.method == "post")?).ok()? })
+    }
+
+    fn record(&self, write: &Operation<'a>) -> Record<'a> {
+        let on_record = ["get", "delete"].into_iter().find_map(|method| self.routes.on_record(method, write));
+        Record::of(write, on_record.filter(|_| !self.routes.is_action(write)))
     }
 }

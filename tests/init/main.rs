@@ -1,0 +1,8 @@
+//! `retrysafe init`: the settings file, built-in suites, and drafts from OpenAPI and from curl.
+
+mod bodies;
+mod command;
+mod curl;
+mod openapi;
+mod properties;
+mod support;
