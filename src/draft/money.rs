@@ -15,7 +15,7 @@ const AMOUNT_WORDS: &str = "amount price total cents money valor monto importe m
 const OTHER_WORDS: &str = "count quantity perc percent percentage rate type id code currency scale exponent \
                            precision decimals limit items pages weight";
 /// Amounts that are part of another, or are taken off it.
-const PART_WORDS: &str = "fee fees tax taxes vat discount discounts";
+const PART_WORDS: &str = "net subtotal fee fees tax taxes vat discount discounts";
 /// What a write is called if it may move money.
 const PAYING_WORDS: &str = "pay payment payout capture refund transfer charge reversal reverse return withdrawal \
                             withdraw disbursement remittance deposit topup donation transaction subscription \
