@@ -252,7 +252,16 @@ impl Suite {
             "a body that holds the key, or is a form, must be an object",
         )?;
         let Some(money) = &resource.money else { return Ok(Default::default()) };
+        if !money.in_body.is_empty() {
+            // A body that takes something from a parent's answer cannot be filled until there is one.
+            let is_filled = resource.body.json(&scope).is_ok();
+            let amount = resource.amount(&scope).or((!is_filled).then(Default::default));
+            return amount.ok_or_else(|| Mistake::at(&way("money.in_body"), "the body has no number there"));
+        }
         let amount = self.filled(&way("money.amount"), &money.amount, &scope)?;
+        if amount.is_empty() {
+            return Ok(Default::default());
+        }
         decimal(&amount.into())
             .ok_or_else(|| Mistake::at(&way("money.amount"), "this does not give a number"))
     }

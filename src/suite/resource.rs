@@ -116,6 +116,9 @@ pub struct KeySpec {
     /// Put the key in double quotes, as the IETF draft does.
     #[serde(default)]
     pub quoted: bool,
+    /// Send only the key's letters and digits, for a server that refuses hyphens.
+    #[serde(default)]
+    pub hex: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -170,7 +173,11 @@ pub struct Action {
 #[serde(deny_unknown_fields)]
 pub struct Money {
     /// The amount that a create asks to move.
+    #[serde(default)]
     pub amount: Template,
+    /// In place of `amount`: where the request's body holds it. All that is found is added up.
+    #[serde(default)]
+    pub in_body: Paths,
     /// Where a record holds its amount with the fee.
     #[serde(default)]
     pub gross: Paths,

@@ -14,7 +14,9 @@ impl Resource {
     /// Puts the key and the body into `request`, and returns the body as it was sent.
     pub fn write(&self, request: &mut Request, mut body: Value, key: Option<&str>, reformat: bool) -> Value {
         if let Some(spec) = &self.key {
-            let key = key.map(|key| if spec.quoted { format!("\"{key}\"") } else { key.to_owned() });
+            let key =
+                key.map(|key| key.replace(|letter: char| spec.hex && !letter.is_ascii_alphanumeric(), ""));
+            let key = key.map(|key| if spec.quoted { format!("\"{key}\"") } else { key });
             match (spec.place, key) {
                 (KeyIn::Body | KeyIn::Form, key) => set_field(&mut body, &spec.name, !self.form, key),
                 (KeyIn::Header, Some(key)) => request.headers.push((spec.name.clone(), key)),
@@ -58,7 +60,13 @@ impl Resource {
 
     /// What a create filled from this scope asks to move.
     pub fn amount(&self, scope: &Scope) -> Option<Decimal> {
-        decimal(&self.money.as_ref()?.amount.text(scope).ok()?.into())
+        let money = self.money.as_ref()?;
+        if money.in_body.is_empty() {
+            return decimal(&money.amount.text(scope).ok()?.into());
+        }
+        let body = self.body.json(scope).ok()?;
+        let amounts: Vec<_> = money.in_body.all(&body).map(decimal).collect::<Option<_>>()?;
+        amounts.into_iter().reduce(|sum, amount| sum + amount)
     }
 
     pub fn worth_of(&self, record: &Value) -> Worth {
