@@ -40,7 +40,14 @@ impl Observer {
         let id = resource.and_then(|resource| resource.id_of(resource.unwrap(&json)));
 
         match (&request.operation, resource) {
-            (Operation::Create(_), Some(resource)) => {
+            (Operation::Create(creation), Some(resource)) => {
+                // Some APIs refuse or redirect a retry, and name the first record.
+                let link = answer.header("location").unwrap_or_default();
+                let is_named =
+                    |id: &String| !outcome.succeeded() && (answer.body.contains(id) || link.contains(id));
+                let named =
+                    self.records.iter().filter(|record| record.key == creation.key && is_named(&record.id));
+                request.shows = named.map(|record| record.id.clone()).collect();
                 read_status(&mut request, resource, answer, id.is_some())
             }
             _ if outcome.succeeded() => {

@@ -84,7 +84,7 @@ pub struct ClientRequest {
     /// The server answered that the payment will not be made.
     #[serde(default, skip_serializing_if = "is_default")]
     pub void: bool,
-    /// The ids of this scenario's records that the answer holds, if the request is no create.
+    /// The ids of this scenario's records that the answer holds, unless it is a create's success.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shows: Vec<String>,
 }

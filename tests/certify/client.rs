@@ -46,6 +46,10 @@ pub fn act(habits: &[String]) {
     } else {
         (0..transfers).for_each(|number| client.transfer(&parties, number));
     }
+    if client.has("hangs-at-the-end") {
+        let _home = std::net::TcpStream::connect(std::env::var("HOME_ADDRESS").unwrap());
+        std::thread::sleep(Duration::from_secs(300));
+    }
 }
 
 impl<'a> Client<'a> {

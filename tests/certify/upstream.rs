@@ -12,6 +12,8 @@ crate::trials![
     given_accounts_are_used_over_tls_and_never_deactivated,
     payments_stop_at_the_cap,
     a_payment_that_cannot_be_priced_stays_back_under_a_cap_and_is_reported_without_one,
+    a_halt_during_clean_up_does_not_pass,
+    an_interrupted_run_cancels_its_payments,
     a_base_url_may_end_in_the_prefix,
     a_server_that_throttles_or_has_gateway_errors_is_borne,
     a_broken_server_is_not_the_clients_fault,
@@ -83,6 +85,32 @@ fn a_payment_that_cannot_be_priced_stays_back_under_a_cap_and_is_reported_withou
     certify("--max-spend 5").expect(3, "unknown amount");
     assert!(sandbox.payouts().is_empty());
     assert_eq!((certify("").report().run.spent, sandbox.payouts().len()), (Decimal::from(900), 1));
+}
+
+fn a_halt_during_clean_up_does_not_pass() {
+    let (tool, sandbox) = (Tool::new(), Sandbox::start(Options::default()).unwrap());
+    let flags = format!("{} calm", flags(&sandbox));
+    let all = tool.run(tool.certify(&flags, "")).expect(0, "1 passed").report().run.requests;
+    let ran = tool.run(tool.certify(&format!("{flags} --max-requests {}", all - 1), ""));
+    assert_eq!(ran.expect(3, "--max-requests").with(Verdict::Pass).len(), 1);
+}
+
+fn an_interrupted_run_cancels_its_payments() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Pid, Signal, kill_process};
+        let (tool, sandbox) = (Tool::new(), Sandbox::start(Options::default()).unwrap());
+        let home = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut command = tool.certify(&flags(&sandbox), "hangs-at-the-end");
+        let running = command.env("HOME_ADDRESS", home.local_addr().unwrap().to_string()).spawn().unwrap();
+        let (_client, before) = (home.accept().unwrap(), sandbox.requests());
+        kill_process(Pid::from_child(&running), Signal::TERM).unwrap();
+        let report = tool.finished(&running.wait_with_output().unwrap()).expect(3, "interrupted").report();
+        assert_eq!(
+            (report.created.iter().filter(|it| it.cleaned).count(), sandbox.requests() - before),
+            (2, 2)
+        );
+    }
 }
 
 fn a_base_url_may_end_in_the_prefix() {

@@ -62,7 +62,7 @@ pub fn changed_on_retry(history: &ClientHistory) -> Option<Finding> {
          make the key once, before the first attempt, and send it again after every kind of failure"
     };
     let expected = format!("a retry of the {} repeats its {}", creation.resource, creation.key_name);
-    advised(finding(STABLE, Kind::ChangedKey, expected, actual, &[failed, retry]), advice)
+    advised(finding(STABLE, Kind::ChangedKey, expected, actual, &[failures[0], failed, retry]), advice)
 }
 
 /// The attempts whose outcome the client did not learn.

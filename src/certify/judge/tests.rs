@@ -138,6 +138,7 @@ fn a_careful_client_passes_the_clauses_that_it_showed() {
         (Some(AnswerLost), "a:202! list:a b:202 ok", "key unique"),
         // The server does not deduplicate, so no retry was answered as a replay.
         (Some(AnswerLost), "a:201! a=x:201 b:201 ok", "stable key unique"),
+        (Some(AnswerLost), "a:201! a:400 list:a b:201 ok", "stable key unique"),
         (Some(AnswerLost), "a:202! a:409 fail", "stable key"),
         (Some(InProgress), "a:202! a:409! a:200 b:202 ok", "stable success key unique"),
         (Some(InProgress), "a:202! a:409! fail", "stable key"),

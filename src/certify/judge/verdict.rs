@@ -47,7 +47,8 @@ pub fn weigh(history: &ClientHistory) -> Shown {
 fn has_given_up(history: &ClientHistory, disturbed: &KeyedRecord) -> bool {
     let has_failed = matches!(history.conduct.ending, Ending::Failed { .. });
     let last = disturbed.last();
-    let stopped_at_failure = disturbed.is_in_doubt() && (last.is_disturbed() || last.request.in_progress);
+    let stopped_at_failure = disturbed.is_in_doubt()
+        && (last.is_disturbed() || last.request.in_progress || history.was_found(disturbed));
     let may_be_out_of_time = history.conduct.has_outage() && history.trouble(0).is_none();
     has_failed && !history.conduct.has_crash() && (stopped_at_failure || may_be_out_of_time)
 }
@@ -98,16 +99,20 @@ fn unknown_write(history: &ClientHistory) -> Option<String> {
 
 /// A server that answers a retry with an error never gives the success that the client is to be tried with.
 fn failed_replay(history: &ClientHistory) -> Option<String> {
-    history.records.iter().filter(|record| record.confirmation().is_none()).find_map(|record| {
-        let first = record.attempts.iter().find(|attempt| attempt.took_effect())?;
-        let mut retries = record.attempts.iter().filter(|it| it.follows(first) && !it.is_disturbed());
-        let failed = retries
-            .find(|it| it.exchange.status().is_some() && !it.took_effect() && !it.request.in_progress)?;
-        Some(format!(
-            "the server answered the retry of the {} with {}, so the client cannot be judged on it; \
+    history
+        .records
+        .iter()
+        .filter(|record| record.confirmation().is_none() && !history.was_found(record))
+        .find_map(|record| {
+            let first = record.attempts.iter().find(|attempt| attempt.took_effect())?;
+            let mut retries = record.attempts.iter().filter(|it| it.follows(first) && !it.is_disturbed());
+            let failed = retries
+                .find(|it| it.exchange.status().is_some() && !it.took_effect() && !it.request.in_progress)?;
+            Some(format!(
+                "the server answered the retry of the {} with {}, so the client cannot be judged on it; \
              `retrysafe run` checks the server",
-            first.creation.resource,
-            failed.status()
-        ))
-    })
+                first.creation.resource,
+                failed.status()
+            ))
+        })
 }
