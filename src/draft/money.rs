@@ -19,7 +19,8 @@ const PART_WORDS: &str = "net subtotal fee fees tax taxes vat discount discounts
 /// What a write is called if it may move money.
 const PAYING_WORDS: &str = "pay payment payout capture refund transfer charge reversal reverse return withdrawal \
                             withdraw disbursement remittance deposit topup donation transaction subscription \
-                            debit settle settlement";
+                            debit settle settlement order purchase payin loan pagamento pago transferencia \
+                            devolucao reembolso";
 
 pub struct Amount {
     /// Its JSON Pointer in the body.
@@ -124,7 +125,7 @@ pub fn paid(amounts: &[Amount]) -> Vec<&Amount> {
 
 /// Whether a write with this noun or verb may move money.
 pub fn may_pay(name: &str) -> bool {
-    ends_in_word(name, PAYING_WORDS) || is_one_of(name, "paymentorder paymentintent")
+    ends_in_word(name, PAYING_WORDS) || is_one_of(name, "paymentintent")
 }
 
 /// Writes `money`, unless nothing suggests that the write pays.

@@ -69,7 +69,9 @@ impl<'d, 'a> Body<'d, 'a> {
     /// The runner adds the field named `key`.
     pub fn build(&mut self, request: &Content<'a>, key: Option<&str>) -> Value {
         self.is_own_example = request.media.example().is_some();
-        let example = request.media.example().or(request.schema.example());
+        // An example with a value that ends in dots is abridged, and no server takes it.
+        let whole = request.media.named_examples().find(|example| !example.to_string().contains("...\""));
+        let example = whole.or(request.media.example()).or(request.schema.example());
         // Some files give a JSON example as text.
         let parsed = example.and_then(|text| serde_json::from_str::<Value>(text.as_str()?).ok());
         let fits = |members: &Map<String, Value>| {

@@ -209,18 +209,19 @@ impl<'a> Node<'a> {
 
     /// The value that a schema, a parameter or a media type offers, if any.
     pub fn example(&self) -> Option<&'a Value> {
-        let named = self.value("examples").as_object().into_iter().flatten().take(MAX_PARTS);
-        let named = named.map(|(_, example)| self.document.node(example).value("value"));
-        // An example with a value that ends in dots is abridged, and no server takes it.
-        let named = named.min_by_key(|example| example.is_null() || example.to_string().contains("...\""));
         let offers = [
             self.value("const"),
             self.value("example"),
-            named.unwrap_or(&self.value("examples")[0]),
+            self.named_examples().next().unwrap_or(&self.value("examples")[0]),
             self.value("default"),
             &self.value("enum")[0],
         ];
         offers.into_iter().find(|offer| !offer.is_null())
+    }
+
+    pub fn named_examples(&self) -> impl Iterator<Item = &'a Value> {
+        let named = self.value("examples").as_object().into_iter().flatten().take(MAX_PARTS);
+        named.map(|(_, example)| self.document.node(example).value("value")).filter(|value| !value.is_null())
     }
 
     /// What it says of itself, in lower case.

@@ -98,7 +98,7 @@ impl<'a> Drafter<'a> {
         for write in creates.into_iter().chain(actions) {
             let (is_keyed, is_action) = (self.key(write).is_some(), routes.is_action(write));
             let is_wanted = if is_action {
-                is_keyed || (write.happens_once() && self.has_made_parent(write))
+                is_keyed || (write.happens_once() && self.makes_target(write))
             } else {
                 is_keyed || (routes.on_record("delete", write).is_some() && self.can_make(write))
             };
@@ -163,6 +163,13 @@ impl<'a> Drafter<'a> {
 
     fn has_made_parent(&self, write: &Operation<'a>) -> bool {
         self.creates_in_path(write).iter().any(Option::is_some)
+    }
+
+    /// The run makes the last record that the path names.
+    fn makes_target(&self, write: &Operation<'a>) -> bool {
+        let mut segments = write.path.split('/').zip(self.creates_in_path(write)).collect::<Vec<_>>();
+        segments.retain(|(segment, _)| segment.contains('{'));
+        segments.last().is_some_and(|(_, create)| create.is_some())
     }
 
     /// The other half of a suite's limit is for the variables, and for a person's additions.

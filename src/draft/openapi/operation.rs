@@ -37,7 +37,7 @@ pub fn parameter(segment: &str) -> Option<&str> {
 /// Things that an action or a later payment uses up, unlike a customer or an account.
 pub fn is_used_up(noun: &str) -> bool {
     let noun = singular(&snake(noun));
-    may_pay(&noun) || ends_in_word(&noun, "quote order invoice authorization consent")
+    may_pay(&noun) || ends_in_word(&noun, "quote invoice authorization consent")
 }
 
 impl<'a> Operation<'a> {
