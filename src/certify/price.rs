@@ -19,6 +19,14 @@ pub fn from_inputs(suite: &Suite, payment: &Resource, inputs: Vec<(Arc<str>, Arc
     payment.amount(&scope).filter(Decimal::is_sign_positive).map_or(Price::Unknown, Price::Known)
 }
 
+/// The sum of what the body holds at the suite's `money.in_body`, if that is one or more amounts.
+pub fn stated_in_body(payment: &Resource, sent: &Message) -> Option<Decimal> {
+    let found = payment.money.as_ref()?.in_body.all(&sent.body);
+    let amounts: Vec<_> =
+        found.map(|it| decimal(it).filter(Decimal::is_sign_positive)).collect::<Option<_>>()?;
+    amounts.into_iter().reduce(Decimal::saturating_add)
+}
+
 /// The amount of the suite's own payment, unless it depends on an input.
 pub fn sample_amount(suite: &Suite, payment: &Resource) -> Option<Decimal> {
     payment.amount(&sample_scope(suite))

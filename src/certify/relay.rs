@@ -105,7 +105,7 @@ impl Relay {
                 upstream.contract.error(403, "retrysafe does not let a client change a given account"),
             )
         } else {
-            let (outcome, stopped) = upstream.forward(&mut request, &meaning, reply.closed()).await;
+            let (outcome, stopped) = upstream.forward(&request, &meaning, reply.closed()).await;
             stopped.into_iter().for_each(|why| self.stop(why));
             outcome
         };

@@ -46,7 +46,7 @@ impl Upstream {
     /// Sends the request within the caps, unless `hung_up` comes while it waits for its turn.
     pub async fn forward(
         &self,
-        request: &mut Request,
+        request: &Request,
         meaning: &Meaning<'_>,
         hung_up: impl Future<Output = ()>,
     ) -> Forwarded {
@@ -71,6 +71,9 @@ impl Upstream {
 
     fn price(&self, payment: &Resource, inputs: &[String], meaning: &Meaning) -> Price {
         let suite = &self.client.suite;
+        if let Some(amount) = price::stated_in_body(payment, &meaning.message) {
+            return Price::Known(amount);
+        }
         match price::sample_amount(suite, payment) {
             Some(amount) => price::from_body(self.routes.sample_payment(), amount, &meaning.message),
             None => price::from_inputs(suite, payment, self.books.inputs(inputs)),
@@ -78,11 +81,7 @@ impl Upstream {
     }
 
     /// An error means that the request did not leave, or was throttled.
-    async fn send(
-        &self,
-        request: &mut Request,
-        hung_up: impl Future<Output = ()>,
-    ) -> Result<Forwarded, Stop> {
+    async fn send(&self, request: &Request, hung_up: impl Future<Output = ()>) -> Result<Forwarded, Stop> {
         let client = &self.client;
         let mut hung_up = std::pin::pin!(hung_up);
         let mut tries = 0;
@@ -95,8 +94,10 @@ impl Upstream {
                     return Ok((Outcome::NotSent { why }, None));
                 }
             }
-            client.authorize(Tenant::Own, request).await?;
-            let Ok(sent) = client.unless_halted(client.transport.send(request, false)).await else {
+            // A signer may rewrite the body, and the history is about what the client sent.
+            let mut outgoing = request.clone();
+            client.authorize(Tenant::Own, &mut outgoing).await?;
+            let Ok(sent) = client.unless_halted(client.transport.send(&outgoing, false)).await else {
                 return Ok((Outcome::Unknown { why: "the run ended first".to_owned() }, None));
             };
             let outcome = sent.outcome;

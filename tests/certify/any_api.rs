@@ -114,10 +114,15 @@ fn the_proxys_errors_come_from_the_suite_and_the_clients_own_secret_is_masked() 
 }
 
 fn the_cap_goes_by_what_the_client_sends() {
-    let (tool, server) = (Tool::new(), serve());
-    let flags =
-        own_suite(&tool, &server, "[resources.endpoint.money]\namount = '12'") + " --max-spend 100 calm";
-    tool.run(tool.certify_plain(&flags, "pays-900")).expect(3, "--max-spend");
-    assert!(server.keys.lock().unwrap().is_empty());
-    assert_eq!(tool.run(tool.certify_plain(&flags, "")).expect(0, "1 passed").report().run.spent, 24.into());
+    for money in ["amount = '12'", "in_body = '$.amount'"] {
+        let (tool, server) = (Tool::new(), serve());
+        let flags = own_suite(&tool, &server, &format!("[resources.endpoint.money]\n{money}"))
+            + " --max-spend 100 calm";
+        tool.run(tool.certify_plain(&flags, "pays-900")).expect(3, "cap of 100");
+        assert!(server.keys.lock().unwrap().is_empty());
+        assert_eq!(
+            tool.run(tool.certify_plain(&flags, "")).expect(0, "1 passed").report().run.spent,
+            24.into()
+        );
+    }
 }
