@@ -7,13 +7,16 @@
 //! To check a Rust backend from its own tests, see [`Conformance`]. The modules serve the `retrysafe` binary,
 //! and may change in any version.
 
+pub mod backend;
 pub mod certify;
 pub mod cli;
 pub mod client;
 pub mod draft;
+pub mod http_relay;
 pub mod judge;
 pub mod ledger;
 pub mod model;
+pub mod process;
 pub mod report;
 pub mod rules;
 pub mod runner;

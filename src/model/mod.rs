@@ -1,5 +1,6 @@
 //! Plain data shared by every other module: what was sent, what came back, and what it means. No I/O.
 
+mod backend;
 mod baseline;
 mod call;
 mod conduct;
@@ -11,6 +12,7 @@ mod report;
 mod terms;
 mod witness;
 
+pub use backend::*;
 pub use baseline::*;
 pub use call::*;
 pub use conduct::*;

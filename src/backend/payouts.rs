@@ -1,0 +1,300 @@
+//! Which of the provider's calls are payouts, and which record each is for.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::protocols::{Call, Role};
+use super::traffic::{Markers, Mention};
+use crate::model::Request;
+
+/// The last part of a path that logs in, and moves no money.
+const LOGINS: [&str; 6] = ["auth", "authenticate", "login", "oauth", "token", "tokens"];
+
+/// How the provider's calls are counted.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Counting {
+    pub key: KeyPlace,
+    /// Such as `POST /payouts/*/confirm`. If there are none, every write but a login counts.
+    pub routes: Vec<String>,
+}
+
+/// Where the provider takes the key under which it pays only once.
+#[derive(Clone, Debug, PartialEq)]
+pub enum KeyPlace {
+    Header(String),
+    /// A member of a JSON body, with dots between the names of nested ones, or a field of a form.
+    Body(String),
+    Query(String),
+    Path,
+    /// The provider pays for every call.
+    None,
+}
+
+impl Default for KeyPlace {
+    fn default() -> Self {
+        Self::Header("Idempotency-Key".to_owned())
+    }
+}
+
+/// A write that the provider answered. It stays in memory: reports get only its route, and a number for its key.
+#[derive(Clone, Debug, Default)]
+pub struct ProviderWrite {
+    pub at_us: u64,
+    pub route: String,
+    pub key: Option<String>,
+    pub status: u16,
+    /// The body's values, by name.
+    fields: Vec<(String, String)>,
+    /// The URL, the body and the headers' values.
+    text: String,
+}
+
+impl Counting {
+    /// The request as a write that may pay, if it is one.
+    pub fn write(&self, request: &Request, text: String, at_us: u64) -> Option<ProviderWrite> {
+        let (path, query) = request.url.split_once('?').unwrap_or((&request.url, ""));
+        let call = Call::http(&request.method, path);
+        let counts = match self.routes.is_empty() {
+            true => call.role == Role::Write && !path.rsplit('/').take(1).any(|last| LOGINS.contains(&last)),
+            false => self.routes.iter().any(|route| is_route(route, &request.method, path)),
+        };
+        if !counts {
+            return None;
+        }
+        let fields = fields_of(&request.body);
+        let value_of = |pairs: &[(String, String)], name: &str| {
+            pairs.iter().find(|(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value.clone())
+        };
+        let key = match &self.key {
+            KeyPlace::Header(name) => value_of(&request.headers, name),
+            KeyPlace::Body(name) => value_of(&fields, name),
+            KeyPlace::Query(name) => value_of(&form_fields(query), name),
+            KeyPlace::Path => Some(path.to_owned()),
+            KeyPlace::None => None,
+        };
+        let key = key.filter(|key| !key.is_empty());
+        Some(ProviderWrite { at_us, route: call.name, key, status: 0, fields, text })
+    }
+}
+
+/// A route may leave out its method. `*` and `{name}` stand for one part of the path.
+fn is_route(route: &str, method: &str, path: &str) -> bool {
+    let (its_method, pattern) = route.trim().split_once(' ').unwrap_or(("", route.trim()));
+    let parts = |path: &str| path.trim().trim_matches('/').split('/').map(str::to_owned).collect::<Vec<_>>();
+    let (pattern, path) = (parts(pattern), parts(path));
+    let is_write = Call::http(method, "").role == Role::Write;
+    (its_method.eq_ignore_ascii_case(method) || (its_method.is_empty() && is_write))
+        && pattern.len() == path.len()
+        && pattern.iter().zip(&path).all(|(wanted, part)| wanted == part || wanted.starts_with(['*', '{']))
+}
+
+fn fields_of(body: &str) -> Vec<(String, String)> {
+    fn gather(name: String, value: &Value, fields: &mut Vec<(String, String)>) {
+        let inner = |part: &str| if name.is_empty() { part.to_owned() } else { format!("{name}.{part}") };
+        match value {
+            Value::Object(members) => {
+                members.iter().for_each(|(part, member)| gather(inner(part), member, fields))
+            }
+            Value::Array(items) => {
+                (0..).zip(items).for_each(|(place, item)| gather(inner(&format!("{place}")), item, fields))
+            }
+            Value::String(text) => fields.push((name, text.clone())),
+            Value::Null => {}
+            other => fields.push((name, other.to_string())),
+        }
+    }
+    let Ok(json) = serde_json::from_str(body) else { return form_fields(body) };
+    let mut fields = Vec::new();
+    gather(String::new(), &json, &mut fields);
+    fields
+}
+
+fn form_fields(text: &str) -> Vec<(String, String)> {
+    url::form_urlencoded::parse(text.as_bytes()).into_owned().collect()
+}
+
+impl ProviderWrite {
+    pub fn answered(self, status: u16) -> Self {
+        Self { status, ..self }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        (200..400).contains(&self.status)
+    }
+
+    fn field(&self, name: &str) -> Option<&str> {
+        self.fields.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
+    }
+}
+
+/// The payouts that the provider has made: writes under one key are one.
+pub fn count_payouts(writes: &[ProviderWrite]) -> usize {
+    let mut keys = HashSet::new();
+    let made = writes.iter().filter(|write| write.succeeded());
+    made.filter(|write| write.key.as_ref().is_none_or(|key| keys.insert(key))).count()
+}
+
+/// How a backend's calls to the provider show which record they are for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Link {
+    /// The weakest mention that the plain creates' calls all had.
+    pub mention: Mention,
+    /// A field that held the record's id in each plain create. A short id may be another table's that happens to
+    /// be equal, so the field shows only that two calls are for one record, and not for which.
+    reference: Option<String>,
+}
+
+/// A plain create: its record's number and id, and the provider's writes that followed it.
+pub struct PlainPayment<'a> {
+    pub record: usize,
+    pub id: Option<&'a str>,
+    pub writes: Vec<&'a ProviderWrite>,
+}
+
+impl Link {
+    pub fn learn(payments: &[PlainPayment], markers: &Markers) -> Self {
+        let mentions = payments.iter().flat_map(|payment| {
+            payment.writes.iter().map(|write| markers.mention(write.text.as_bytes(), payment.record))
+        });
+        let holds_id = |payment: &PlainPayment, name: &str| {
+            let mut values = payment.writes.iter().filter_map(|write| write.field(name));
+            payment.id.is_some_and(|id| values.any(|value| value.ends_with(id)))
+        };
+        let first = payments.iter().take(1).flat_map(|payment| &payment.writes);
+        let mut names = first.flat_map(|write| &write.fields).map(|(name, _)| name);
+        let reference = names.find(|name| payments.iter().all(|payment| holds_id(payment, name))).cloned();
+        Self { mention: mentions.min().unwrap_or_default(), reference }
+    }
+
+    /// Whether every call names its record, so that several records can be waited for at once.
+    pub fn names_record(&self) -> bool {
+        self.mention >= Mention::Id
+    }
+
+    /// The record that each write is for. `turn` says which record was being worked on at a given time.
+    pub fn attribute(
+        &self,
+        writes: &[ProviderWrite],
+        markers: &Markers,
+        turn: impl Fn(u64) -> Option<usize>,
+    ) -> Vec<Option<usize>> {
+        let mut by_key = HashMap::new();
+        let mut by_reference = HashMap::new();
+        let mut owners = Vec::new();
+        for write in writes {
+            let reference = self.reference.as_deref().and_then(|name| write.field(name));
+            let named = markers.find(write.text.as_bytes()).next().map(|(record, _)| record);
+            let as_before = reference
+                .and_then(|value| by_reference.get(value))
+                .or(write.key.as_ref().and_then(|key| by_key.get(key)));
+            let owner = match (named, as_before) {
+                (Some(record), _) => Some(record),
+                (None, Some(owner)) => *owner,
+                // It would name one of our keys if it were ours.
+                (None, None) if self.mention == Mention::Key => None,
+                (None, None) => turn(write.at_us),
+            };
+            by_key.extend(write.key.as_ref().map(|key| (key, owner)));
+            by_reference.extend(reference.map(|value| (value, owner)));
+            owners.push(owner);
+        }
+        owners
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn write(counting: &Counting, line: &str, key: &str, body: &str) -> Option<ProviderWrite> {
+        let (method, url) = line.split_once(' ').unwrap();
+        let headers = vec![("idempotency-key".to_owned(), key.to_owned())];
+        let request = Request { method: method.into(), url: url.into(), headers, body: body.into() };
+        counting.write(&request, format!("{key} {body}"), 0).map(|write| write.answered(200))
+    }
+
+    fn payout(at_us: u64, key: &str, reference: &str) -> ProviderWrite {
+        let body = format!(r#"{{"amount": 12, "reference": "{reference}"}}"#);
+        ProviderWrite { at_us, ..write(&Counting::default(), "POST /payouts", key, &body).unwrap() }
+    }
+
+    #[test]
+    fn writes_count_unless_they_are_logins_or_off_the_given_routes() {
+        let narrowed = Counting { routes: vec!["/payouts/*/send".to_owned()], ..Counting::default() };
+        for (line, by_default, when_narrowed) in [
+            ("POST /payouts/7/send?a=1", true, true),
+            ("GET /payouts/7/send", false, false),
+            ("POST /quotes", true, false),
+            ("POST /oauth/token", false, false),
+        ] {
+            let counts =
+                [&Counting::default(), &narrowed].map(|counting| write(counting, line, "", "").is_some());
+            assert_eq!(counts, [by_default, when_narrowed], "{line}");
+        }
+    }
+
+    #[test]
+    fn the_key_is_read_from_its_place() {
+        for (key, body, expected) in [
+            (KeyPlace::default(), "", Some("h")),
+            (KeyPlace::Body("batch.id".into()), r#"{"batch": {"id": 7}}"#, Some("7")),
+            (KeyPlace::Body("id".into()), "amount=1&id=a%20b", Some("a b")),
+            (KeyPlace::Query("id".into()), "", Some("q")),
+            (KeyPlace::Path, "", Some("/payouts/p")),
+            (KeyPlace::None, "", None),
+        ] {
+            let found = write(&Counting { key, routes: vec![] }, "PUT /payouts/p?id=q", "h", body).unwrap();
+            assert_eq!(found.key.as_deref(), expected);
+        }
+    }
+
+    #[test]
+    fn calls_under_one_key_are_one_payout_and_a_refusal_is_none() {
+        let writes = [
+            payout(0, "a", ""),
+            payout(0, "a", ""),
+            payout(0, "", ""),
+            payout(0, "", ""),
+            payout(0, "b", "").answered(402),
+        ];
+        assert_eq!(count_payouts(&writes), 3);
+    }
+
+    fn link(writes: &[ProviderWrite], ids: [&str; 2], markers: &Markers) -> Link {
+        let payment =
+            |record: usize| PlainPayment { record, id: Some(ids[record]), writes: vec![&writes[record]] };
+        Link::learn(&[payment(0), payment(1)], markers)
+    }
+
+    #[test]
+    fn a_late_call_goes_to_the_record_that_it_names_and_a_strangers_to_none() {
+        let mut markers = Markers::default();
+        markers.add(0, "key-0000", Mention::Key);
+        markers.add(1, "key-1111", Mention::Key);
+        let writes = [
+            payout(0, "a", "key-0000"),
+            payout(1, "b", "key-1111"),
+            payout(1, "c", "key-0000"),
+            payout(1, "d", "x"),
+        ];
+        let link = link(&writes, ["1", "2"], &markers);
+        assert!(link.names_record());
+        assert_eq!(
+            link.attribute(&writes, &markers, |at| Some(at as usize)),
+            [Some(0), Some(1), Some(0), None]
+        );
+    }
+
+    #[test]
+    fn with_short_ids_a_call_goes_by_its_time_unless_its_reference_has_been_seen() {
+        let writes = [payout(0, "a", "11"), payout(1, "b", "12"), payout(2, "c", "11"), payout(2, "d", "13")];
+        let markers = Markers::default();
+        let link = link(&writes, ["11", "12"], &markers);
+        assert!(!link.names_record());
+        assert_eq!(
+            link.attribute(&writes, &markers, |at| Some(at as usize)),
+            [Some(0), Some(1), Some(0), Some(2)]
+        );
+    }
+}
