@@ -10,7 +10,6 @@ use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
 
 use crate::shell::ProcessGroup;
-use crate::transport::Secrets;
 
 /// Far more than is shown, so that the cut that makes room cannot leave half a secret in view.
 const KEPT_BYTES: usize = 64 << 10;
@@ -93,12 +92,17 @@ impl Process {
         }
     }
 
-    pub fn last_lines(&self, secrets: &Secrets) -> String {
+    /// The end of what it has printed, which is not masked yet.
+    pub fn output(&self) -> String {
         let mut kept = self.output.lock().expect("no panic holds this lock");
-        let text = secrets.masked(String::from_utf8_lossy(kept.make_contiguous()));
-        let text = text.trim_end();
-        let lines: Vec<_> =
-            text[text.ceil_char_boundary(text.len().saturating_sub(SHOWN_BYTES))..].lines().collect();
-        lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n")
+        String::from_utf8_lossy(kept.make_contiguous()).into_owned()
     }
+}
+
+/// As much of a program's masked output as a report shows.
+pub fn last_lines(output: &str) -> String {
+    let text = output.trim_end();
+    let lines: Vec<_> =
+        text[text.ceil_char_boundary(text.len().saturating_sub(SHOWN_BYTES))..].lines().collect();
+    lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n")
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 
 use super::Setup;
 use crate::model::{Outcome, Request};
-use crate::process::Process;
+use crate::process::{Process, last_lines};
 use crate::shell;
 use crate::transport::{Connection, Secrets, Transport};
 
@@ -172,16 +172,17 @@ impl Processes {
     async fn kill_groups(&self, secrets: &Secrets) -> String {
         let mut running = self.running.take();
         futures::future::join_all(running.iter_mut().map(Process::kill)).await;
-        last_lines(&running, secrets)
+        shown_output(&running, secrets)
     }
 
     pub fn last_lines(&self, secrets: &Secrets) -> String {
-        last_lines(&self.running.borrow(), secrets)
+        shown_output(&self.running.borrow(), secrets)
     }
 }
 
-fn last_lines(processes: &[Process], secrets: &Secrets) -> String {
-    let outputs = (1..).zip(processes).map(|(number, process)| (number, process.last_lines(secrets)));
+fn shown_output(processes: &[Process], secrets: &Secrets) -> String {
+    let outputs =
+        (1..).zip(processes).map(|(number, process)| (number, last_lines(&secrets.masked(process.output()))));
     let outputs =
         outputs.filter(|(_, lines)| !lines.is_empty()).map(|(number, lines)| match processes.len() {
             1 => lines,

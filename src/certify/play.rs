@@ -10,11 +10,12 @@ use anyhow::Context;
 use futures::future::LocalBoxFuture;
 use tokio::net::TcpListener;
 
-use super::program::{Program, last_lines};
+use super::program;
 use super::relay::Relay;
 use super::scenario::{Scenario, TRANSFERS};
 use super::{Certifier, proxy};
 use crate::model::{Conduct, Ending, History, Tenant};
+use crate::process::last_lines;
 use crate::sandbox::{self, Sandbox, Variation};
 
 /// How often the watch on a client looks, and how long a request sent just before its exit has to arrive.
@@ -138,19 +139,21 @@ impl Certifier {
         let patience = self.options.patience.max(longest_pause);
         loop {
             let is_first_start = conduct.restarted_after.is_none();
-            let mut program = Program::start(words, &variables)?;
+            let mut program = program::start(words, &variables)?;
             let (ending, output) = {
                 let work = async {
                     tokio::select! {
-                        ending = program.wait() => ending,
+                        ending = program::ending(&mut program) => ending,
                         how = out_of_patience(relay, patience) => Ending::Killed { how },
                         () = relay.kill_due.cancelled(), if is_first_start => {
-                            program.kill();
+                            program.kill_now();
                             Ending::Killed { how: "was killed by the scenario".to_owned() }
                         }
                     }
                 };
-                (self.serve_during(listener, relay, work).await, program.end().await)
+                let ending = self.serve_during(listener, relay, work).await;
+                program.kill().await;
+                (ending, program.output())
             };
             conduct.ending = ending;
             conduct.output += &output;

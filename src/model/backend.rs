@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{Finding, is_default};
 
 /// The trials of one case, and what plain requests showed before them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -109,6 +109,8 @@ pub struct Trial {
     pub calm_from_us: u64,
     /// When the record's effects were last looked at.
     pub watched_until_us: u64,
+    /// It was followed to its end, and not cut short by trouble of ours.
+    pub is_finished: bool,
     /// The request whose answer shows the payment as failed or held.
     #[serde(skip_serializing_if = "is_default")]
     pub shown_unpaid: Option<usize>,
@@ -262,6 +264,11 @@ impl PlainWrite {
 impl Trial {
     pub fn time_of(&self, what: &Happening) -> Option<u64> {
         self.events.iter().find(|event| event.what == *what).map(|event| event.at_us)
+    }
+
+    /// Whether the finding is about this trial.
+    pub fn shows(&self, finding: &Finding) -> bool {
+        self.requests.first().is_some_and(|first| finding.exchanges.contains(first))
     }
 
     pub fn has_landed(&self) -> bool {

@@ -80,11 +80,10 @@ fn take_message<'a>(bytes: &mut &'a [u8]) -> Result<Option<(u8, &'a [u8])>, Unre
 
 /// Whether the reply holds a row, or says that one was changed.
 pub fn has_rows(mut reply: &[u8]) -> bool {
-    std::iter::from_fn(|| take_message(&mut reply).ok().flatten()).any(|(kind, body)| match (kind, body) {
-        (b'D', _) | (b'C', [.., b'1'..=b'9', 0]) => true,
-        (b'C', [.., b'0'..=b'9', b'0', 0]) => true,
-        _ => false,
-    })
+    // A command's tag ends in its number of rows.
+    let counts_some = |tag: &[u8]| matches!(tag, [.., b'0'..=b'9', 0]) && !tag.ends_with(b" 0\0");
+    std::iter::from_fn(|| take_message(&mut reply).ok().flatten())
+        .any(|(kind, body)| kind == b'D' || (kind == b'C' && counts_some(body)))
 }
 
 #[cfg(test)]
