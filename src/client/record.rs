@@ -20,7 +20,7 @@ impl Client {
         if let Purpose::Create(attempt) = &purpose {
             attempt.key.iter().for_each(|key| self.secrets.spare(key));
         }
-        seen.id.iter_mut().for_each(|id| self.secrets.mask_id(id));
+        seen.id.iter().for_each(|id| self.secrets.spare(id));
         self.secrets.mask_request(&mut request);
         self.secrets.mask_outcome(&mut sent.outcome);
         if let Outcome::Answered(answer) = &mut sent.outcome
@@ -28,6 +28,7 @@ impl Client {
         {
             answer.body = format!("{}…", &answer.body[..answer.body.floor_char_boundary(LONGEST_KEPT_BODY)]);
         }
+        seen.id.iter_mut().for_each(|id| self.secrets.mask_id(id));
         seen.expires.iter_mut().for_each(|time| self.secrets.mask(time));
         self.secrets.mask_state(&mut seen.state);
         if let Purpose::Create(attempt) = &mut purpose {

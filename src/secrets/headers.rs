@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::found::is_masked;
 use super::names::{is_public, is_secret_header, label, may_be_secret};
-use super::scan::is_word_byte;
+use super::scan::{find, is_word_byte};
 use super::shapes::{DISTINCTIVE_LENGTH, is_distinctive};
 use super::{MASK_START, Masker, Secrets};
 
@@ -28,25 +28,35 @@ impl Secrets {
     /// The values of this header are masked in it, whatever its name suggests.
     pub fn hide_header(&self, name: &str) {
         let (mut masker, name) = (self.masker(), name.to_ascii_lowercase());
-        if !is_harmless(&name) && !masker.secret_headers.contains(&name) {
-            masker.secret_headers.push(name);
+        if !is_harmless(&name) && !masker.hidden_headers.contains(&name) {
+            masker.hidden_headers.push(name);
+            masker.header_verdicts.clear();
         }
     }
 }
 
 impl Masker {
+    fn is_secret_header(&mut self, name: &str) -> bool {
+        if let Some(is_secret) = self.header_verdicts.get(name) {
+            return *is_secret;
+        }
+        let is_hidden = self.hidden_headers.iter().any(|hidden| hidden.eq_ignore_ascii_case(name));
+        let is_secret = (is_hidden || is_secret_header(name)) && !self.found.is_spared(name);
+        self.header_verdicts.insert(name.to_owned(), is_secret);
+        is_secret
+    }
+
     pub(super) fn mask_headers(&mut self, headers: &mut [(String, String)]) {
         for (name, value) in headers {
-            let is_hidden = self.secret_headers.iter().any(|hidden| hidden.eq_ignore_ascii_case(name));
-            let is_secret = (is_hidden || is_secret_header(name)) && !self.found.is_spared(name);
             self.given.mask(value);
-            if !is_secret {
-                if !(value.bytes().all(is_word_byte) && is_public(name)) {
+            if value.is_empty() || !self.is_secret_header(name) {
+                let is_id = || value.bytes().all(is_word_byte) && is_public(name);
+                if !find(value).is_empty() && !is_id() {
                     self.found.mask(value);
                 }
-            } else if value.len() < SHORTEST_SOUGHT && is_hidden {
+            } else if value.len() < SHORTEST_SOUGHT {
                 *value = format!("{MASK_START}{}]", label(name));
-            } else if !value.is_empty() && !is_masked(value) {
+            } else if !is_masked(value) {
                 for (_, part) in parts(name, value).into_iter().filter(|(_, part)| is_distinctive(part)) {
                     self.found.mask_for(name, &part);
                 }

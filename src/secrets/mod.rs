@@ -9,6 +9,7 @@ mod shapes;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 
 use percent_encoding::utf8_percent_encode;
@@ -31,7 +32,9 @@ struct Masker {
     given: Given,
     found: Found,
     /// Headers that are secret whatever their names suggest, in lower case.
-    secret_headers: Vec<String>,
+    hidden_headers: Vec<String>,
+    /// Whether each header seen so far is secret. The same few come with every request.
+    header_verdicts: HashMap<String, bool>,
     /// The secrets in the suite's own bodies.
     in_bodies: Vec<Replaced>,
 }
@@ -55,21 +58,22 @@ impl Secrets {
         masker.in_bodies.extend(replaced);
     }
 
-    /// What stands under this name is a key or a cursor, although it may be called a token.
+    /// What stands under this name is a key or a cursor, although it may be called a token. Call it before masking.
     pub fn spare_name(&self, name: &str) {
         self.masker().found.spare_name(name);
     }
 
-    /// This value is a key, under whatever name it comes back.
-    pub fn spare(&self, key: &str) {
-        self.masker().found.show(key);
+    /// This value is a key or an id, under whatever name it comes back.
+    pub fn spare(&self, id: &str) {
+        if !is_whole_answer(id) {
+            self.masker().found.show(id);
+        }
     }
 
     /// For an id or a key, which is masked only if it holds a secret that we were told about.
     pub fn mask_id(&self, id: &mut String) {
         let mut masker = self.masker();
-        // Where whole answers are compared, the answer stands in for the id.
-        if id.starts_with(['{', '[']) {
+        if is_whole_answer(id) {
             return masker.mask_fact(id);
         }
         masker.given.mask(id);
@@ -211,6 +215,11 @@ impl Masker {
         }
         Some(restored + rest)
     }
+}
+
+/// Where whole answers are compared, the answer stands in for the id.
+fn is_whole_answer(id: &str) -> bool {
+    id.starts_with(['{', '['])
 }
 
 fn in_json(text: &str) -> String {

@@ -75,10 +75,7 @@ impl Source {
     /// An inherited line breaks when a later file gives part of a body, in the belief that the rest is kept.
     fn blame_replaced_body(&self, mistake: &Mistake, blamed: &Document) -> Option<anyhow::Error> {
         let resources = self.merged["resources"].as_object()?.keys();
-        let mut suspects = resources.filter(|name| {
-            mistake.message.contains(&format!("`{name}."))
-                || (mistake.way.get(1) == Some(name) && mistake.message.starts_with("no needed resource"))
-        });
+        let mut suspects = resources.filter(|name| mistake.message.contains(&format!("`{name}.")));
         suspects.find_map(|name| {
             let way = ["resources", name, "body"].map(str::to_owned).to_vec();
             let mut later = self.documents.iter().take_while(|document| !std::ptr::eq(*document, blamed));

@@ -56,7 +56,9 @@ impl Http2 {
         // The server's settings, with its limit on streams, come before its answer to a ping.
         let mut pings = connection.ping_pong().expect("nothing else has taken it");
         tokio::select! {
-            pong = pings.ping(h2::Ping::opaque()) => drop(pong?),
+            pong = pings.ping(h2::Ping::opaque()) => {
+                pong?;
+            }
             ended = &mut connection => {
                 ended?;
                 anyhow::bail!("the server closed the connection");

@@ -117,3 +117,15 @@ fn answers_that_are_not_json() {
     answering(201, "", b"\xff\xfe\x00{").says("other than the API's JSON");
     answering(201, "", &[b'['; 100_000]).says("other than the API's JSON");
 }
+
+#[test]
+fn an_answer_that_cannot_be_read_is_named_for_what_it_is() {
+    for (headers, body, cause) in [
+        ("", "", "an empty body"),
+        ("content-type: text/xml\r\n", "<Payment/>", "with XML"),
+        ("content-encoding: zstd\r\n", "x", "zstd, is none of gzip, deflate and br"),
+    ] {
+        let ran = answering(201, headers, body.as_bytes()).says(cause);
+        assert!(!ran.text.contains("Check --base-url"), "{}", ran.text);
+    }
+}

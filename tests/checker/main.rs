@@ -1,11 +1,15 @@
 //! The checker from end to end: the real binary, over loopback, against servers that these tests start.
 
+mod bodies;
 mod broken_targets;
 mod commands;
 mod connections;
+mod credentials;
 mod generic;
 mod matrix;
+mod recorder;
 mod secrets;
 mod staging;
 mod suites;
 mod support;
+mod tls;
