@@ -6,10 +6,7 @@ use super::found::is_masked;
 use super::names::{is_public, is_secret_header, label, may_be_secret};
 use super::scan::{find, is_word_byte};
 use super::shapes::{DISTINCTIVE_LENGTH, is_distinctive};
-use super::{MASK_START, Masker, Secrets};
-
-/// Anything shorter, such as a version, would be taken for an amount or an id elsewhere.
-const SHORTEST_SOUGHT: usize = 4;
+use super::{MASK_START, Masker, SHORTEST_SOUGHT, Secrets};
 
 impl Secrets {
     /// A header that the user gave. Its value and its parts are masked wherever they turn up.

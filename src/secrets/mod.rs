@@ -24,6 +24,9 @@ pub use shapes::{is_credential, is_random};
 
 const MASK_START: &str = "[secret:";
 
+/// Anything shorter, such as a version, would be mistaken for an amount or an id elsewhere.
+const SHORTEST_SOUGHT: usize = 4;
+
 #[derive(Default)]
 pub struct Secrets(Mutex<Masker>);
 
@@ -173,6 +176,12 @@ impl Masker {
             Value::String(text) => self.mask_field(name, text),
             Value::Number(number) => {
                 let mut text = number.to_string();
+                // As a mask, the amount 12 would no longer equal 12.0.
+                if text.split('.').next().unwrap_or_default().len() < SHORTEST_SOUGHT
+                    && names::secrecy(name).is_none()
+                {
+                    return;
+                }
                 self.mask_field(name, &mut text);
                 if text.contains(MASK_START) {
                     *value = text.into();

@@ -110,6 +110,7 @@ fn a_fact_does_not_change_when_part_of_it_later_proves_secret() {
 fn a_given_secret_is_masked_as_a_number_too() {
     let secrets = Secrets::default();
     secrets.add("account", "90817263");
+    secrets.add("short", "12");
     assert_eq!(
         masked_field(&secrets, "$", json!({ "a": 90817263, "b": 12 })),
         json!({ "a": "[secret:account]", "b": 12 })

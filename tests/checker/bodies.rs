@@ -2,7 +2,7 @@
 
 use retrysafe::suite::{Missing, Source, Vars};
 
-use crate::recorder::{Recorder, run_extended, run_rules};
+use crate::recorder::{Recorder, run_rules};
 use crate::support::{Cli, Server, retrysafe};
 
 fn first_body(cli: impl FnOnce(&str) -> Cli) -> String {

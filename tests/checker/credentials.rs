@@ -46,12 +46,10 @@ fn a_login_takes_further_parameters() {
 
 #[test]
 fn a_json_login_is_repeated_once_its_token_is_refused() {
-    for refusal in [StatusCode::UNAUTHORIZED] {
-        let logins = logins("body = { clientId = 'us', secretId = '{{ token }}' }", refusal);
-        assert_eq!(logins.len(), 2);
-        assert_eq!(logins[1].header("content-type"), "application/json");
-        assert_eq!(logins[1].body, r#"{"clientId":"us","secretId":"s3cret \"x\""}"#);
-    }
+    let logins = logins("body = { clientId = 'us', secretId = '{{ token }}' }", StatusCode::UNAUTHORIZED);
+    assert_eq!(logins.len(), 2);
+    assert_eq!(logins[1].header("content-type"), "application/json");
+    assert_eq!(logins[1].body, r#"{"clientId":"us","secretId":"s3cret \"x\""}"#);
 }
 
 #[cfg(unix)]
