@@ -38,6 +38,7 @@ struct State {
 
 struct Entry {
     cleaned: bool,
+    answered: bool,
     undo: Option<Box<Undo>>,
 }
 
@@ -137,15 +138,37 @@ impl Ledger {
         self.state().refusal.clone()
     }
 
-    /// Lists a record that is proven ours: an answer gave its id, or its row holds our key.
+    /// Lists a record that is proven ours by an answer that gave its id.
     pub fn made(&self, resource: &Arc<str>, id: &str, undo: Option<Undo>) {
-        let entry = Entry { cleaned: false, undo: undo.map(Box::new) };
-        self.state().records.entry((resource.clone(), id.into())).or_insert(entry);
+        self.enter(resource, id, undo, true);
+    }
+
+    /// Lists a record whose row holds our key, and which no answer need have told of.
+    pub fn found(&self, resource: &Arc<str>, id: &str, undo: Option<Undo>) {
+        self.enter(resource, id, undo, false);
+    }
+
+    fn enter(&self, resource: &Arc<str>, id: &str, undo: Option<Undo>, answered: bool) {
+        let entry = Entry { cleaned: false, answered, undo: undo.map(Box::new) };
+        self.state().records.entry((resource.clone(), id.into())).or_insert(entry).answered |= answered;
+    }
+
+    /// Whether an answer gave us this id for one of the resources.
+    pub fn was_answered<'a>(&self, resources: impl IntoIterator<Item = &'a Arc<str>>, id: &str) -> bool {
+        let state = self.state();
+        resources
+            .into_iter()
+            .any(|resource| state.records.get(&(resource.clone(), id.into())).is_some_and(|it| it.answered))
+    }
+
+    /// Notes what a key led to in an earlier run, so that its replay is not taken for a payment.
+    pub fn remember(&self, key: &str, effect: Effect) {
+        self.state().is_new(key, effect);
     }
 
     pub fn cleaned(&self, resource: &Arc<str>, id: &str) {
         if let Some(entry) = self.state().records.get_mut(&(resource.clone(), id.into())) {
-            *entry = Entry { cleaned: true, undo: None };
+            (entry.cleaned, entry.undo) = (true, None);
         }
     }
 

@@ -12,6 +12,7 @@ pub mod certify;
 pub mod cli;
 pub mod client;
 pub mod draft;
+pub mod evidence;
 pub mod http_relay;
 pub mod judge;
 pub mod ledger;

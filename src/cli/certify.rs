@@ -97,7 +97,7 @@ pub struct CertifyArgs {
 }
 
 pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
-    let output = args.output.open_signed(args.sign.is_given())?;
+    let output = args.output.open(args.sign.is_given())?;
     // Only a flag sends a client's money elsewhere: a variable or a default target may be meant for `run`.
     let embedded = args.target.base_url.is_empty() && args.target.target.is_none();
     let sandbox = embedded.then(start_sandbox).transpose().map_err(Failure::tool)?;

@@ -118,8 +118,7 @@ impl Conformance {
                  embedded sandbox (`retrysafe test --sandbox`, or `Conformance::sandbox`)"
             )));
         }
-        let missing = if arguments.list { Missing::Pretend } else { Missing::Refuse };
-        let suite = setup.suite(missing).map_err(Failure::usage)?;
+        let suite = setup.suite(Missing::Pretend).map_err(Failure::usage)?;
         let mut options = checks.options(&SelectionArgs::default(), &setup.settings);
         let mut cases = Plan::new(&suite, &options, None).map_err(Failure::usage)?.cases;
         cases.sort_by_key(|case| case.position);

@@ -6,7 +6,7 @@ use super::cases::{CheckArgs, SelectionArgs};
 use super::target::TargetArgs;
 use super::{Failure, print};
 use crate::model::Exit;
-use crate::runner::Plan;
+use crate::runner::{Cost, Options, Plan};
 use crate::suite::Missing;
 
 #[derive(clap::Args)]
@@ -28,43 +28,59 @@ fn table(args: &ListArgs) -> anyhow::Result<String> {
     let setup = args.target.setup()?;
     let suite = setup.suite(Missing::Pretend)?;
     let pace = if setup.base_urls().is_empty() { setup.rate() } else { setup.target()?.pace(&suite) };
-    let mut plan = Plan::new(&suite, &args.checks.options(&args.selection, &setup.settings), pace)?;
+    let options = args.checks.options(&args.selection, &setup.settings);
+    let mut plan = Plan::new(&suite, &options, pace)?;
     plan.cases.sort_by_key(|case| case.position);
 
     let width = plan.cases.iter().map(|case| case.name.len()).max().unwrap_or(0);
-    let mut text = format!("{:width$}  REQUESTS  MONEY  CLAUSES\n", "CASE");
+    let mut text = format!("{:width$}  REQUESTS    MONEY  CLAUSES\n", "CASE");
     for case in &plan.cases {
-        let money =
-            if case.cost.money.is_zero() { "-".to_owned() } else { format!("{:.2}", case.cost.money) };
+        let money = match case.cost {
+            Cost { unpriced: 1.., .. } => "unknown".to_owned(),
+            Cost { money, .. } if money.is_zero() => "-".to_owned(),
+            Cost { money, .. } => format!("{money:.2}"),
+        };
         let skip = case.skip.as_ref().map(|why| format!(" (skipped: {why})")).unwrap_or_default();
         writeln!(
             text,
-            "{:width$}  {:>8}  {money:>5}  {}{skip}",
+            "{:width$}  {:>8}  {money:>7}  {}{skip}",
             case.name,
             case.cost.requests,
             case.clauses().join(", ")
         )?;
     }
     let skipped = plan.cases.iter().filter(|case| case.skip.is_some()).count();
-    let (cost, caps) = (plan.cost, plan.cost.with_headroom());
     writeln!(text, "\n{} cases, {skipped} of them skipped.", plan.cases.len())?;
-    writeln!(
-        text,
-        "About {} requests, set-up and clean-up included, and up to {:.2} in payments, fees aside.",
-        cost.requests, cost.money
-    )?;
-    if let Some(rate) = plan.pace {
-        writeln!(
-            text,
-            "At {rate} requests a minute, that takes about {} s.",
-            cost.requests.saturating_mul(60) / u64::from(rate.get())
-        )?;
-    }
-    let (requests, money) =
-        (args.checks.max_requests.unwrap_or(caps.requests), args.checks.max_spend.unwrap_or(caps.money));
-    writeln!(
-        text,
-        "A run stops at {requests} requests (--max-requests) or at {money:.2} paid (--max-spend)."
-    )?;
-    Ok(text)
+    Ok(text + &summary(&plan, &options))
+}
+
+fn summary(plan: &Plan, options: &Options) -> String {
+    let (cost, caps) = (plan.cost, plan.cost.with_headroom(options));
+    let payments = match (cost.money.is_zero(), cost.unpriced) {
+        (true, 0) => "no payments".to_owned(),
+        (false, 0) => format!("up to {:.2} in payments, fees aside", cost.money),
+        (true, unpriced) => format!("{unpriced} writes that may pay, amount unknown"),
+        (false, unpriced) => format!(
+            "up to {:.2} in payments and {unpriced} more writes that may pay, amount unknown",
+            cost.money
+        ),
+    };
+    let pace =
+        plan.pace.map_or("On a quick server".to_owned(), |rate| format!("At {rate} requests a minute"));
+    let watch = if plan.cases.iter().any(|case| case.is_counted) { ", the watch included" } else { "" };
+    let spend = match options.max_spend.unwrap_or(caps.money) {
+        _ if cost.unpriced > 0 => {
+            "; --max-spend needs the variable `amount`, or `money` in the suite".to_owned()
+        }
+        _ if cost.money.is_zero() => String::new(),
+        cap => format!(" or at {cap:.2} paid (--max-spend)"),
+    };
+    format!(
+        "About {} requests, set-up and clean-up included, and {payments}.\n\
+         {pace}, that takes about {:.0} s{watch}.\n\
+         A run stops at {} requests (--max-requests){spend}.\n",
+        cost.requests,
+        cost.time.as_secs_f64().ceil(),
+        options.max_requests.unwrap_or(caps.requests)
+    )
 }

@@ -9,6 +9,7 @@ mod init;
 mod keygen;
 mod list;
 mod output;
+mod recheck;
 mod report;
 mod rerun;
 mod run;
@@ -66,6 +67,9 @@ enum Command {
     /// Check a server
     #[command(after_help = RUN_EXAMPLES)]
     Run(run::RunArgs),
+    /// Hours or a deploy later: replay a stored run's keys, and count its payouts again
+    #[command(after_help = recheck::EXAMPLES)]
+    Recheck(recheck::RecheckArgs),
     /// Show the cases, their clauses, and the requests and money that a run would use
     List(list::ListArgs),
     /// Run the cases through libtest's protocol
@@ -114,6 +118,7 @@ pub fn main() -> ExitCode {
     let run = std::panic::AssertUnwindSafe(|| match cli.command {
         Command::Demo(args) => run::demo(&args),
         Command::Run(args) => run::run(&args),
+        Command::Recheck(args) => recheck::recheck(&args),
         Command::List(args) => list::list(&args),
         Command::Test { libtest, conformance } => conformance.test(&libtest),
         Command::Doctor(args) => doctor::doctor(&args),

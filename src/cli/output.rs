@@ -52,21 +52,15 @@ pub struct Output {
 
 impl OutputArgs {
     /// To be called first of all, so that no error leaves an earlier result in the folder and no run is spent on
-    /// results that cannot be kept.
-    pub fn open(&self) -> Result<Output, Failure> {
-        self.open_signed(false)
-    }
-
-    /// As `open`, for a command that also writes a certificate if `is_signed`.
-    pub fn open_signed(&self, is_signed: bool) -> Result<Output, Failure> {
+    /// results that cannot be kept. With `is_signed`, the command also writes a certificate.
+    pub fn open(&self, is_signed: bool) -> Result<Output, Failure> {
         let folder = self.claim_folder(is_signed)?;
         folder.clear().map_err(Failure::tool)?;
         self.open_in(folder)
     }
 
-    /// As `open_signed`, and reads the run that is to be rechecked. If that is the folder's own `report.json`, it is
+    /// As `open`, and reads the run that is to be rechecked. If that is the folder's own `report.json`, it is
     /// kept as `report.original.json`, and the same path leads to it the next time.
-    #[allow(dead_code)]
     pub fn open_to_recheck(&self, path: &Path, is_signed: bool) -> Result<(Output, Report), Failure> {
         let folder = self.claim_folder(is_signed)?;
         let is_in_place = folder.holds(path);
@@ -154,7 +148,6 @@ fn named_folder(flags: &[OsString]) -> Option<PathBuf> {
 
 impl Output {
     /// Reads the settings file's baseline, unless `--baseline` named one.
-    #[allow(dead_code)]
     pub fn default_baseline(&mut self, path: Option<&Path>) -> Result<(), Failure> {
         if self.baseline.is_none() {
             self.baseline = path.map(Baseline::read).transpose().map_err(Failure::usage)?;

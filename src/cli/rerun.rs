@@ -23,6 +23,18 @@ impl Rerun {
         self
     }
 
+    pub fn word(self, word: &str) -> Self {
+        Self(format!("{} {}", self.0, shlex::try_quote(word).unwrap_or_default()))
+    }
+
+    /// A shell command may hold a password.
+    fn command(self, name: &str, command: &Option<String>) -> Self {
+        match command {
+            Some(line) if holds_secret(line) => self.secret(name, "", &format!("{name}_command")),
+            _ => self.flag(name, command),
+        }
+    }
+
     pub fn switch(self, name: &str, is_on: bool) -> Self {
         if is_on { Self(format!("{} --{name}", self.0)) } else { self }
     }
@@ -46,7 +58,7 @@ impl Rerun {
             let is_secret = suite
                 .secrets()
                 .any(|(secret, its_value)| secret == name.trim() && value.trim().ends_with(its_value));
-            rerun = if is_secret {
+            rerun = if is_secret || holds_secret(value) {
                 rerun.secret("var", &format!("{}=", name.trim()), name.trim())
             } else {
                 rerun.flag("var", [pair])
@@ -66,6 +78,7 @@ impl Rerun {
         (files
             .into_iter()
             .fold(rerun, |rerun, (name, file)| rerun.flag(name, file.iter().map(|file| file.display()))))
+        .command("signer", &args.signer)
         .flag("allow-host", &args.allow_host)
         .switch("http1", args.http1)
         .flag("rate", args.rate.map(|rate| format!("{rate}/min")))
@@ -73,11 +86,17 @@ impl Rerun {
     }
 
     pub fn checks(self, args: &CheckArgs) -> Self {
-        self.flag("profile", (args.profile != Profile::default()).then(|| args.profile.name()))
+        self.flag("profile", args.profile.map(Profile::name))
             .flag("repeat", args.repeat)
             .flag("settle", args.settle.map(|settle| format!("{settle:?}")))
+            .flag("watch", args.watch.map(|watch| format!("{watch:?}")))
+            .command("count", &args.count)
             .flag("race-width", args.race_width)
             .flag("race-rounds", args.race_rounds)
             .switch("strict", args.strict)
     }
+}
+
+fn holds_secret(text: &str) -> bool {
+    crate::secrets::Secrets::default().masked(text) != text
 }

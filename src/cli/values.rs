@@ -35,7 +35,6 @@ pub fn parse_rate(text: &str) -> anyhow::Result<NonZeroU32> {
 }
 
 /// An amount of money, which may be zero.
-#[allow(dead_code)]
 pub fn parse_amount(text: &str) -> anyhow::Result<Decimal> {
     let amount = text.trim().parse::<Decimal>().ok().filter(|amount| *amount >= Decimal::ZERO);
     amount.context("give an amount that is not negative, such as 25.50")

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 
-use super::{Client, Errand};
+use super::{Client, OutgoingRequest};
 use crate::ledger::{Ledger, Undo};
 use crate::model::Created;
 
@@ -17,6 +17,7 @@ const AFTER_A_HALT: Duration = Duration::from_secs(5);
 impl Client {
     /// A halted run gets a few seconds for it, and a further interrupt ends it.
     pub async fn clean_up(&self, ledger: &Ledger) {
+        self.wind_down();
         let (accounts, payments): (Vec<_>, Vec<_>) =
             ledger.to_undo().into_iter().partition(|(.., undo)| undo.is_deactivation);
         let waves = async {
@@ -36,7 +37,7 @@ impl Client {
         };
         tokio::select! {
             biased;
-            () = self.abandoned.cancelled() => {}
+            () = self.clean_up_abandoned.cancelled() => {}
             () = limit => {}
             () = waves => {}
         }
@@ -44,13 +45,8 @@ impl Client {
 
     /// Says whether the record was undone. A failure is no evidence, so none is kept.
     async fn undo(&self, Undo { tenant, request, .. }: Undo) -> bool {
-        if self.halt_reason().is_none()
-            && let Ok((_, sent)) = self.send(Errand::new(tenant, request.clone()), |_, _| {}).await
-        {
-            return sent.outcome.succeeded();
-        }
-        self.halt_reason().is_some()
-            && self.send_after_halt(tenant, request).await.is_some_and(|it| it.succeeded())
+        let sent = self.send(OutgoingRequest::new(tenant, request), |_, sent, _| sent.outcome.succeeded());
+        sent.await.unwrap_or(false)
     }
 
     /// The ledger's records, as the report lists them.

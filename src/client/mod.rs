@@ -5,7 +5,6 @@ mod cleanup;
 mod diagnosis;
 mod record;
 mod retry;
-mod spending;
 mod target;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -19,8 +18,7 @@ use crate::suite::{Scope, Suite, Template};
 use crate::transport::{Connection, Pacer, Secrets, Transport, retry_after};
 use auth::Credentials;
 pub use diagnosis::diagnose;
-pub use retry::Errand;
-pub use spending::Spending;
+pub use retry::{OnFailure, OutgoingRequest, TRIES};
 pub use target::Target;
 
 /// The longest `Retry-After` that is obeyed: two windows of a limit that counts by the minute.
@@ -51,6 +49,8 @@ pub struct Client {
     credentials: Credentials,
     pacer: Option<Pacer>,
     started: Instant,
+    /// What the clock showed then.
+    clock_start: Duration,
     requests: AtomicU64,
     pub max_requests: u64,
     paused_until: Mutex<Option<Instant>>,
@@ -60,8 +60,12 @@ pub struct Client {
     unanswered: AtomicU64,
     halt_reason: OnceLock<String>,
     halted: CancellationToken,
-    /// Set by a second interrupt, which ends the clean-up too.
-    pub abandoned: CancellationToken,
+    /// Requests may leave again after a halt, once each, to clean up.
+    is_winding_down: AtomicBool,
+    requests_abandoned: CancellationToken,
+    clean_up_abandoned: CancellationToken,
+    others_sent: AtomicU64,
+    others_failed: AtomicU64,
 }
 
 impl Client {
@@ -75,6 +79,7 @@ impl Client {
             suite,
             secrets,
             started: Instant::now(),
+            clock_start: Duration::ZERO,
             requests: AtomicU64::new(0),
             max_requests,
             paused_until: Mutex::default(),
@@ -83,7 +88,11 @@ impl Client {
             unanswered: AtomicU64::new(0),
             halt_reason: OnceLock::new(),
             halted: CancellationToken::new(),
-            abandoned: CancellationToken::new(),
+            is_winding_down: AtomicBool::new(false),
+            requests_abandoned: CancellationToken::new(),
+            clean_up_abandoned: CancellationToken::new(),
+            others_sent: AtomicU64::new(0),
+            others_failed: AtomicU64::new(0),
         })
     }
 
@@ -93,7 +102,15 @@ impl Client {
 
     /// The time since the run began, from which exchanges are timed.
     pub fn clock(&self) -> Duration {
-        self.started.elapsed()
+        self.clock_at(Instant::now())
+    }
+
+    fn clock_at(&self, moment: Instant) -> Duration {
+        self.clock_start + moment.duration_since(self.started)
+    }
+
+    pub fn set_clock(&mut self, start: Duration) {
+        self.clock_start = start;
     }
 
     pub fn is_paced(&self) -> bool {
@@ -121,6 +138,23 @@ impl Client {
         self.halted.run_until_cancelled(work).await.ok_or_else(|| self.halt(""))
     }
 
+    /// Runs `work`, which ends by itself after a halt, unless we cannot even wait for its open requests.
+    pub async fn unless_abandoned<T>(&self, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
+        self.requests_abandoned.run_until_cancelled(work).await.unwrap_or_else(|| Err(self.halt("")))
+    }
+
+    pub fn abandon_requests(&self) {
+        self.requests_abandoned.cancel();
+    }
+
+    pub fn abandon_clean_up(&self) {
+        self.clean_up_abandoned.cancel();
+    }
+
+    pub fn wind_down(&self) {
+        self.is_winding_down.store(true, Relaxed);
+    }
+
     pub async fn sleep(&self, duration: Duration) -> Result<(), Stop> {
         self.unless_halted(tokio::time::sleep(duration)).await
     }
@@ -142,11 +176,36 @@ impl Client {
         Ok(Request { method: method.to_owned(), url, headers: common.headers.clone(), body: String::new() })
     }
 
+    /// The base URLs, as a report names them.
+    pub fn targets(&self) -> Vec<String> {
+        (0..self.connection.base_urls.len())
+            .map(|turn| self.secrets.masked(self.connection.base(turn)))
+            .collect()
+    }
+
+    /// The request's path below the first base URL, as a report may hold it.
+    pub fn path_of(&self, request: &Request) -> String {
+        self.secrets.masked(request.url.strip_prefix(self.connection.base(0)).unwrap_or(&request.url))
+    }
+
+    /// A request to a path from a stored report. It stays below the base URL, whatever the report says.
+    pub fn request_to(&self, tenant: Tenant, method: &str, stored_path: &str) -> Result<Request, Stop> {
+        let path = self.secrets.restore_url(stored_path).filter(|path| path.starts_with('/'));
+        let path =
+            path.ok_or_else(|| Stop::Trouble(format!("the stored path {stored_path} cannot be used again")))?;
+        let (url, headers) =
+            (format!("{}{path}", self.connection.base(0)), self.credentials.of(tenant).headers.clone());
+        Ok(Request { method: method.to_owned(), url, headers, body: String::new() })
+    }
+
     /// Waits until `permits` requests may go together, and counts them.
     pub async fn admit(&self, permits: usize) -> Result<(), Stop> {
+        let is_winding_down = self.is_winding_down.load(Relaxed);
         loop {
-            if let Some(pacer) = &self.pacer {
-                self.unless_halted(pacer.take(permits)).await?;
+            match &self.pacer {
+                Some(pacer) if is_winding_down => pacer.take(permits).await,
+                Some(pacer) => self.unless_halted(pacer.take(permits)).await?,
+                None => {}
             }
             let paused_until = *self.paused_until.lock().expect("no panic holds this lock");
             let resume = paused_until.map(|until| if permits > 1 { until } else { until + BURST_HEAD_START });
@@ -155,7 +214,7 @@ impl Client {
                 None => break,
             }
         }
-        if self.halted.is_cancelled() {
+        if self.halted.is_cancelled() && !is_winding_down {
             return Err(self.halt(""));
         }
         let within_cap = |sent: u64| Some(sent + permits as u64).filter(|total| *total <= self.max_requests);
@@ -166,18 +225,6 @@ impl Client {
                 self.max_requests
             ))),
         }
-    }
-
-    /// Sends once although the run is halted. The pace and the cap on requests still hold.
-    async fn send_after_halt(&self, tenant: Tenant, mut request: Request) -> Option<Outcome> {
-        if let Some(pacer) = &self.pacer {
-            pacer.take(1).await;
-        }
-        self.requests
-            .fetch_update(Relaxed, Relaxed, |sent| (sent < self.max_requests).then_some(sent + 1))
-            .ok()?;
-        self.authorize(tenant, &mut request).await.ok()?;
-        Some(self.transport.send(&request, false).await.outcome)
     }
 
     /// The longest wait that a server may ask for. It shrinks with `--timeout`, for those who want a quick answer.

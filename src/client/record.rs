@@ -31,11 +31,12 @@ impl Client {
         seen.id.iter_mut().for_each(|id| self.secrets.mask_id(id));
         seen.expires.iter_mut().for_each(|time| self.secrets.mask(time));
         self.secrets.mask_state(&mut seen.state);
+        self.secrets.mask_state(&mut seen.echo);
+        seen.names.iter_mut().for_each(|id| self.secrets.mask_id(id));
         if let Purpose::Create(attempt) = &mut purpose {
             self.secrets.mask_state(&mut attempt.sent);
         }
-        let [sent_us, ended_us] =
-            [sent.at, sent.ended].map(|at| at.duration_since(self.started).as_micros() as u64);
+        let [sent_us, ended_us] = [sent.at, sent.ended].map(|at| self.clock_at(at).as_micros() as u64);
         Exchange { sent_us, ended_us, seen, ..Exchange::new(purpose, request, sent.outcome) }
     }
 }

@@ -6,12 +6,16 @@ use std::time::{Duration, Instant};
 use tokio::sync::MutexGuard;
 
 use super::{Client, Stop, diagnose};
-use crate::model::{Outcome, Request, Tenant};
+use crate::ledger::{Effect, Ledger, Reservation};
+use crate::model::{Answer, Outcome, Price, Request, Statuses, Tally, Tenant};
 use crate::transport::{Sent, retry_after};
 
 /// With the pauses doubling from the first, a gateway gets about three seconds to recover.
-const TRIES: u32 = 8;
+pub const TRIES: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
+
+/// The application's own error that comes this often in a row is no passing fault.
+const TRIES_AFTER_ERRORS: u32 = 5;
 
 /// Each of these costs the whole time limit.
 const TIMEOUTS: u32 = 2;
@@ -20,18 +24,62 @@ const TIMEOUTS: u32 = 2;
 const MOST_UNANSWERED: u64 = 4;
 
 /// A request, and what its answer may tell us about the whole run.
-pub struct Errand {
+pub struct OutgoingRequest<'a> {
     pub request: Request,
     pub tenant: Tenant,
     pub new_connection: bool,
     /// A 404 would mean a wrong base URL, not a missing record or an optional route.
     pub must_exist: bool,
+    pub on_failure: OnFailure,
+    /// What the suite says of the answers to it.
+    pub statuses: Option<&'a Statuses>,
+    /// Where each try's price is reserved.
+    pub payment: Option<(&'a Ledger, Price)>,
 }
 
-impl Errand {
+/// What to do about a 5xx, or no answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OnFailure {
+    /// Try again. If a gateway or the connection keeps failing, the case stops.
+    Retry,
+    /// The failure may be the application's answer to this very request, so it is returned after so many tries.
+    ReturnAfter(u32),
+    /// The request is invalid, and any answer of the application's stands.
+    AcceptErrors,
+}
+
+impl OutgoingRequest<'_> {
     pub fn new(tenant: Tenant, request: Request) -> Self {
-        Self { request, tenant, new_connection: false, must_exist: false }
+        Self {
+            request,
+            tenant,
+            new_connection: false,
+            must_exist: false,
+            on_failure: OnFailure::Retry,
+            statuses: None,
+            payment: None,
+        }
     }
+
+    fn is_stated(&self, answer: &Answer) -> bool {
+        self.statuses
+            .is_some_and(|statuses| statuses.states(answer.status) || statuses.is_in_flight(answer.status))
+    }
+}
+
+/// The tries at one request so far.
+#[derive(Default)]
+struct Tries {
+    failed: u32,
+    timed_out: u32,
+    has_renewed_token: bool,
+    throttled_since: Option<Instant>,
+    is_first_contact: bool,
+}
+
+enum Then {
+    Return,
+    TryAgain,
 }
 
 impl Client {
@@ -48,80 +96,154 @@ impl Client {
         self.is_reachable.store(true, Relaxed);
     }
 
-    /// Returns the request as sent and the application's answer. `failed` gets every other try, so that none is lost.
-    pub async fn send(
+    /// Sends until an answer stands. `record` gets every try, so that none is lost, and its last result is returned.
+    pub async fn send<'a, R>(
         &self,
-        errand: Errand,
-        mut failed: impl FnMut(Request, Sent),
-    ) -> Result<(Request, Sent), Stop> {
+        mut outgoing: OutgoingRequest<'a>,
+        mut record: impl FnMut(Request, Sent, Option<Reservation<'a>>) -> R,
+    ) -> Result<R, Stop> {
         let first_contact = self.first_contact().await;
-        let Errand { mut request, tenant, mut new_connection, must_exist } = errand;
-        let (mut tries, mut timeouts, mut may_renew) = (0, 0, true);
-        let mut throttled_since = None;
+        let mut tries = Tries { is_first_contact: first_contact.is_some(), ..Tries::default() };
         loop {
-            self.admit(1).await?;
-            self.authorize(tenant, &mut request).await?;
-            let sent = self.transport.send(&request, new_connection).await;
-            let observed = self.observe(&sent.outcome);
-            let answer = sent.outcome.answer();
-            let explain = || self.explain(tenant, &request, &sent.outcome);
-
-            if let Some(answer) = answer.filter(|answer| answer.is_from_application()) {
-                let is_astray = matches!(answer.status, 300..400 | 403..=405)
-                    || (answer.status < 300 && answer.is_page());
-                if first_contact.is_none() || !is_astray {
-                    self.mark_reachable();
-                } else if must_exist {
-                    let stop = self.give_up(tenant, explain(), true);
-                    failed(request, sent);
-                    return Err(stop);
-                }
-                return Ok((request, sent));
-            }
-
-            let stop = match answer {
-                _ if observed.is_err() => observed.err(),
-                Some(answer) if answer.status == 429 => {
-                    let waited = throttled_since.get_or_insert_with(Instant::now).elapsed();
-                    let in_all = waited + retry_after(answer).unwrap_or_default();
-                    (in_all > self.longest_wait().mul_f32(1.2)).then(|| self.halt(explain()))
-                }
-                Some(answer) if answer.is_denied() => {
-                    let renewed = matches!(answer.status, 401 | 403)
-                        && std::mem::take(&mut may_renew)
-                        && self.drop_token(tenant, &request).await;
-                    (!renewed).then(|| self.give_up(tenant, explain(), true))
-                }
-                _ => {
-                    tries += 1;
-                    timeouts += u32::from(
-                        sent.ended - sent.at >= self.timeout().mul_f32(0.9).min(Duration::from_secs(5)),
-                    );
-                    // Nothing has ever been there, so waiting for it to come back is no use.
-                    let is_dead = first_contact.is_some()
-                        && matches!(sent.outcome, Outcome::NotSent { .. })
-                        && (tries > 1 || timeouts > 0);
-                    (is_dead || tries >= TRIES || timeouts >= TIMEOUTS).then(|| {
-                        let is_down =
-                            answer.is_none() && self.unanswered.fetch_add(1, Relaxed) + 1 >= MOST_UNANSWERED;
-                        self.give_up(tenant, explain(), is_down || first_contact.is_some())
-                    })
-                }
-            };
+            let mut request = [outgoing.request.clone()];
+            let payment =
+                outgoing.payment.as_ref().map(|(ledger, price)| (*ledger, std::slice::from_ref(price)));
+            let reservation = self.clear_to_send(outgoing.tenant, &mut request, payment).await?.pop();
+            let [request] = request;
+            let sent = self.transport.send(&request, outgoing.new_connection).await;
+            let then = self.decide(&outgoing, &request, &sent, &mut tries).await;
             // A pool may hold more connections that the server has closed.
-            new_connection |= answer.is_none();
-            failed(request.clone(), sent);
-            match stop {
-                Some(stop) => return Err(stop),
-                None => self.sleep(FIRST_PAUSE * 2_u32.pow(tries.saturating_sub(1))).await?,
+            outgoing.new_connection |= sent.outcome.answer().is_none();
+            let recorded = record(request, sent, reservation);
+            match then? {
+                Then::Return => return Ok(recorded),
+                Then::TryAgain => self.sleep(FIRST_PAUSE * 2_u32.pow(tries.failed.saturating_sub(1))).await?,
             }
         }
     }
 
-    /// Sends a request that undoes a record, and says whether it did. Its failure is no evidence, so none is kept.
-    pub async fn undo_old(&self, tenant: Tenant, request: Request) -> bool {
-        let sent = self.send(Errand::new(tenant, request), |_, _| {}).await;
-        sent.is_ok_and(|(_, sent)| sent.outcome.answer().is_some_and(|answer| answer.status < 300))
+    /// Reserves the price of requests that leave together, waits for their turn, and adds their credentials.
+    pub async fn clear_to_send<'a>(
+        &self,
+        tenant: Tenant,
+        requests: &mut [Request],
+        payment: Option<(&'a Ledger, &[Price])>,
+    ) -> Result<Vec<Reservation<'a>>, Stop> {
+        let reservations =
+            match payment.filter(|(_, prices)| prices.iter().any(|price| *price != Price::Free)) {
+                Some((ledger, prices)) => {
+                    self.unless_halted(ledger.reserve(prices)).await?.map_err(Stop::Trouble)?
+                }
+                None => Vec::new(),
+            };
+        let mut cleared = self.admit(requests.len()).await;
+        for request in requests {
+            if cleared.is_ok() {
+                cleared = self.authorize(tenant, request).await;
+            }
+        }
+        match cleared {
+            Ok(()) => Ok(reservations),
+            Err(stop) => {
+                reservations.into_iter().for_each(|unused| unused.settle(None, Effect::None));
+                Err(stop)
+            }
+        }
+    }
+
+    async fn decide(
+        &self,
+        outgoing: &OutgoingRequest<'_>,
+        request: &Request,
+        sent: &Sent,
+        tries: &mut Tries,
+    ) -> Result<Then, Stop> {
+        let (tenant, outcome) = (outgoing.tenant, &sent.outcome);
+        self.observe(outcome)?;
+        if outgoing.on_failure == OnFailure::Retry && tries.failed == 0 {
+            self.tally(outcome);
+        }
+        let explain = || self.explain(tenant, request, outcome);
+        let Some(answer) = outcome.answer() else {
+            return self.after_failure(outgoing, request, sent, tries);
+        };
+        let may_be_old_token =
+            matches!(answer.status, 401 | 403) && !std::mem::replace(&mut tries.has_renewed_token, true);
+        if may_be_old_token && self.drop_token(tenant, request).await {
+            return Ok(Then::TryAgain);
+        }
+        if answer.status == 429 {
+            let waited = tries.throttled_since.get_or_insert_with(Instant::now).elapsed();
+            let in_all = waited + retry_after(answer).unwrap_or_default();
+            return if in_all > self.longest_wait().mul_f32(1.2) {
+                Err(self.halt(explain()))
+            } else {
+                Ok(Then::TryAgain)
+            };
+        }
+        if answer.is_denied() {
+            return Err(self.give_up(tenant, explain(), true));
+        }
+        let is_error = answer.status >= 500
+            && outgoing.on_failure != OnFailure::AcceptErrors
+            && !outgoing.is_stated(answer);
+        if is_error || answer.is_transient() {
+            return self.after_failure(outgoing, request, sent, tries);
+        }
+        let is_web_page = answer.header("content-type").is_some_and(|media| media.starts_with("text/html"))
+            && answer.is_page();
+        let is_astray = matches!(answer.status, 300..400 | 403..=405) || (answer.status < 300 && is_web_page);
+        if !tries.is_first_contact || !is_astray || outgoing.is_stated(answer) {
+            self.mark_reachable();
+        } else if outgoing.must_exist {
+            return Err(self.give_up(tenant, explain(), true));
+        }
+        Ok(Then::Return)
+    }
+
+    fn after_failure(
+        &self,
+        outgoing: &OutgoingRequest,
+        request: &Request,
+        sent: &Sent,
+        tries: &mut Tries,
+    ) -> Result<Then, Stop> {
+        let (tenant, outcome) = (outgoing.tenant, &sent.outcome);
+        tries.failed += 1;
+        tries.timed_out +=
+            u32::from(sent.ended - sent.at >= self.timeout().mul_f32(0.9) && outcome.answer().is_none());
+        let was_not_sent = matches!(outcome, Outcome::NotSent { .. });
+        // Nothing has ever been there, so waiting for it to come back is no use.
+        let is_dead = tries.is_first_contact
+            && was_not_sent
+            && (tries.failed > 1 || sent.ended - sent.at > Duration::from_secs(1));
+        let is_applications = outcome.answer().is_some_and(Answer::is_from_application);
+        let most = match outgoing.on_failure {
+            OnFailure::ReturnAfter(most) => most,
+            OnFailure::Retry | OnFailure::AcceptErrors => TRIES,
+        };
+        let most = if is_applications { most.min(TRIES_AFTER_ERRORS) } else { most };
+        if !is_dead && tries.failed < most && tries.timed_out < TIMEOUTS {
+            return Ok(Then::TryAgain);
+        }
+        if is_applications
+            || (matches!(outgoing.on_failure, OnFailure::ReturnAfter(_)) && (most == 1 || !was_not_sent))
+        {
+            return Ok(Then::Return);
+        }
+        let is_down =
+            outcome.answer().is_none() && self.unanswered.fetch_add(1, Relaxed) + 1 >= MOST_UNANSWERED;
+        Err(self.give_up(tenant, self.explain(tenant, request, outcome), is_down || tries.is_first_contact))
+    }
+
+    /// Counts a request that repeats nothing, as a measure of how often any request fails.
+    pub fn tally(&self, outcome: &Outcome) {
+        self.others_sent.fetch_add(1, Relaxed);
+        self.others_failed.fetch_add(outcome.is_failure().into(), Relaxed);
+    }
+
+    pub fn others(&self) -> Tally {
+        Tally { sent: self.others_sent.load(Relaxed), failed: self.others_failed.load(Relaxed) }
     }
 
     /// The second tenant's trouble stops only the cases that use it.

@@ -1,125 +1,63 @@
 //! One record for each key: the first success makes it, and every later one returns it.
 
-use indexmap::IndexMap;
+use super::expect::Meaning;
+use super::intents::{Intent, Intents, Try};
+use super::{Case, Difference, causes, refusals, state};
+use crate::model::{Body, Key, Kind, Topic};
 
-use super::{Case, Difference, refusals, state};
-use crate::model::{Attempt, Body, Exchange, History, Key, Outcome, Tenant, Topic};
-
-#[derive(Clone, Copy)]
-pub struct Try<'a> {
-    pub number: usize,
-    pub exchange: &'a Exchange,
-    pub attempt: &'a Attempt,
-}
-
-/// All attempts at one intended record.
-pub struct Intent<'a> {
-    pub tries: Vec<Try<'a>>,
-    /// The success that made the record, or first told of it.
-    pub original: Option<Try<'a>>,
-}
-
-impl<'a> Try<'a> {
-    pub fn id(&self) -> Option<&'a str> {
-        self.exchange.seen.id.as_deref().filter(|_| self.exchange.succeeded())
-    }
-
-    pub fn status(&self) -> u16 {
-        self.exchange.status().unwrap_or_default()
-    }
-
-    /// "exchange 4 (with changed values) answered 422 ..."
-    pub fn told(&self) -> String {
-        let twists = self.attempt.call.twists().join(", ");
-        let twists = if twists.is_empty() { twists } else { format!(" ({twists})") };
-        let id = self.id().map(|id| format!(" with id {id}")).unwrap_or_default();
-        format!("exchange {}{twists} answered {}{id}", self.number, self.exchange.outcome.summary())
-    }
-
-    pub fn overlaps(&self, other: &Self) -> bool {
-        self.exchange.burst.is_some() && self.exchange.burst == other.exchange.burst
-    }
-}
-
-impl Intent<'_> {
-    /// The attempts before or beside `this` that the server may have acted on unheard.
-    pub fn unheard(&self, this: &Try) -> impl Iterator<Item = &Try<'_>> {
-        let earlier =
-            self.tries.iter().filter(move |other| other.number < this.number || other.overlaps(this));
-        let unheard: Vec<_> = earlier.filter(|other| other.exchange.is_in_doubt() || is_cut(other)).collect();
-        unheard.into_iter()
-    }
-
-    pub fn was_cut(&self) -> bool {
-        self.tries.iter().any(is_cut)
-    }
-}
-
-fn is_cut(attempt: &Try) -> bool {
-    matches!(attempt.exchange.outcome, Outcome::Cut { .. })
-}
-
-/// The intended records, by number, in the order of their first attempts.
-pub fn intents(history: &History) -> IndexMap<usize, Intent<'_>> {
-    let mut intents: IndexMap<usize, Intent> = IndexMap::new();
-    for (number, exchange, attempt) in history.creates() {
-        let this = Try { number, exchange, attempt };
-        let intent =
-            intents.entry(attempt.call.record).or_insert(Intent { tries: Vec::new(), original: None });
-        intent.tries.push(this);
-        // Within a burst, the winner need not be the first that we sent. "Made" has the higher status.
-        let wins = |original: Try| original.overlaps(&this) && this.status() > original.status();
-        if this.id().is_some() && attempt.call.body != Body::SiblingRoute && intent.original.is_none_or(wins)
-        {
-            intent.original = Some(this);
-        }
-    }
-    intents
-}
-
-pub fn judge(case: &mut Case) {
-    let intents = intents(case.history);
+pub fn judge(case: &mut Case, intents: &Intents) {
+    let ids_tell = ids_tell(case, intents);
     for intent in intents.values() {
-        for this in intent.tries.iter().filter(|this| this.exchange.status().is_some()) {
-            let original =
-                intent.original.filter(|original| original.number < this.number || original.overlaps(this));
-            match original {
-                _ if this.attempt.call.key == Key::Absent && !case.terms.status.missing_key.is_empty() => {
-                    missing_key(case, this)
+        for this in &intent.tries {
+            match (this.meaning, intent.original_before(this)) {
+                (Meaning::Unheard, _) => {}
+                _ if lacks_required_key(case, this) => missing_key(case, this),
+                (Meaning::InFlight | Meaning::MayRefuse | Meaning::Refused, _) => {
+                    refusals::judge(case, intent, this)
                 }
-                Some(original) if original.number == this.number => first(case, intent, this, &intents),
-                None if intent.original.is_some_and(|original| original.number == this.number) => {
-                    first(case, intent, this, &intents)
-                }
-                Some(original) if is_open_duplicate(case, this) => open_duplicate(case, &original, this),
-                _ if !this.exchange.succeeded() => refusals::judge(case, intent, original, this),
-                Some(original) => duplicate(case, intent, &original, this),
-                None => case.doubts.push(format!(
-                    "the suite's `id` path finds nothing in the answer to a create ({})",
-                    this.status()
-                )),
+                (_, None) => first(case, intents, intent, this),
+                (_, Some(original)) => duplicate(case, intent, &original, this, ids_tell),
             }
         }
     }
 }
 
+/// Whether equal ids show that no second record was made. An id that we supplied, or that never varies, does not.
+fn ids_tell(case: &Case, intents: &Intents) -> bool {
+    if !case.terms.is_any_api() {
+        return true;
+    }
+    let plain = intents.values().filter(|intent| intent.first().attempt.call.key == Key::Fresh);
+    let originals: Vec<_> = plain.filter_map(|intent| intent.original).collect();
+    let is_supplied = |one: &Try| {
+        one.id().is_some_and(|id| {
+            one.attempt.key.as_deref() == Some(id)
+                || one.exchange.request.url.split('/').skip(3).any(|part| part == id)
+        })
+    };
+    let ids: Vec<_> = originals.iter().filter_map(Try::id).collect();
+    let repeats = ids.iter().enumerate().any(|(index, id)| ids[..index].contains(id));
+    !ids.is_empty() && !repeats && !originals.iter().any(is_supplied)
+}
+
 /// The topic that a create which should make a record falls under.
 pub fn topic_of_first(case: &Case, intent: &Intent, this: &Try) -> Topic {
-    match case.focus() {
-        Some(focus @ (Topic::Header | Topic::Read)) if !this.attempt.call.control => focus,
+    let call = this.attempt.call;
+    match case.terms.focus() {
+        Some(focus @ (Topic::Header | Topic::Read)) if !call.control => focus,
         _ if case.terms.clauses.contains_key(&Topic::Fresh) => Topic::Fresh,
-        _ if this.attempt.call.tenant == Tenant::Other => Topic::Tenant,
-        _ if matches!(this.attempt.call.key, Key::SameAs(_)) => Topic::Tenant,
-        _ if this.attempt.call.key == Key::Absent => Topic::Keyless,
+        Some(Topic::Tenant) if !call.control => Topic::Tenant,
+        _ if matches!(call.key, Key::SameAs(_)) => Topic::Tenant,
+        _ if call.key == Key::Absent => Topic::Keyless,
         _ if intent.was_cut() => Topic::Lost,
-        _ if intent.tries[0].exchange.burst.is_some() => Topic::Concurrent,
+        _ if intent.first().exchange.burst.is_some() => Topic::Concurrent,
         _ => Topic::New,
     }
 }
 
 /// The topic that a create which should return an existing record falls under.
 pub fn topic_of_duplicate(case: &Case, intent: &Intent, this: &Try) -> Topic {
-    match case.focus() {
+    match case.terms.focus() {
         Some(focus @ (Topic::Header | Topic::Tenant | Topic::Concurrent)) => focus,
         _ if this.exchange.burst.is_some() => Topic::Concurrent,
         _ if intent.was_cut() => Topic::Lost,
@@ -129,194 +67,152 @@ pub fn topic_of_duplicate(case: &Case, intent: &Intent, this: &Try) -> Topic {
 
 pub fn statuses(list: &[u16]) -> String {
     if list.is_empty() {
-        "a 2xx".to_owned()
-    } else {
-        list.iter().map(u16::to_string).collect::<Vec<_>>().join(" or ")
+        return "a 2xx".to_owned();
     }
+    list.iter().map(u16::to_string).collect::<Vec<_>>().join(" or ")
 }
 
-fn first(case: &mut Case, intent: &Intent, this: &Try, intents: &IndexMap<usize, Intent>) {
-    let (call, status, topic) = (this.attempt.call, &case.terms.status, topic_of_first(case, intent, this));
-    let earlier =
-        || intents.values().filter_map(|other| other.original).filter(|other| other.number < this.number);
-    let expected = || format!("{} and a new id", statuses(&status.created));
-
-    if let Some(owner) = earlier().find(|other| other.id() == this.id()) {
-        let actual = format!("{}, which exchange {} had made", this.told(), owner.number);
-        let difference =
-            Difference::new(expected(), actual, [owner.number, this.number]).likely(why_merged(case, this));
-        match call.key {
-            Key::FirstDiffers(_) | Key::LastDiffers(_) | Key::Transposed(_) => case.breach(Topic::New, difference),
-            Key::UpperCased(_) | Key::Padded(_) => case.note(topic, difference),
-            // Then equal ids, in any case of the run, prove nothing about keys.
-            Key::Fresh if case.terms.advisory.contains(&Topic::New) => case.doubts.push(
-                "two unrelated keys gave the same id, so ids cannot show a duplicate; check the path of the id, or vary the body"
-                    .to_owned(),
-            ),
-            _ => case.breach(topic, difference),
-        }
-    } else if !(status.is_created(this.status())
-        || status.is_replayed(this.status()) && intent.unheard(this).next().is_some())
-    {
-        let difference = Difference::new(expected(), this.told(), [this.number]);
-        case.breach(topic, difference.likely("the status does not tell a new record from a replay"));
-    } else if let Body::SpentBy(_) = call.body {
-        case.note(
-            topic,
-            Difference::new("a refusal of an input that is already spent", this.told(), [this.number]),
-        );
-    }
-
-    for other in earlier().filter(|other| other.attempt.call.tenant != call.tenant) {
-        if let Some((field, value)) =
-            state::taken_from(&this.exchange.seen.state, &other.attempt.sent, &this.attempt.sent)
-        {
-            let actual =
-                format!("{field} is {value} in exchange {}, which only the other tenant sent", this.number);
-            let difference =
-                Difference::new("nothing of another tenant's record", actual, [other.number, this.number]);
-            case.breach(Topic::Tenant, difference.likely(why_merged(case, this)));
-        }
-    }
-}
-
-/// Why a server took a create for a repeat of a different one.
-pub fn why_merged(case: &Case, this: &Try) -> &'static str {
-    let call = this.attempt.call;
-    let has_header = call.header.is_some() && case.terms.clauses.contains_key(&Topic::Header);
-    match (call.key, call.body) {
-        _ if case.terms.clauses.contains_key(&Topic::Fresh) && has_header => {
-            "equal requests are cached, by body or by header"
-        }
-        _ if case.terms.clauses.contains_key(&Topic::Fresh) => "equal requests share one result",
-        (Key::SameAs(_), _) => "keys are matched without the tenant",
-        (Key::UpperCased(_), _) => "keys are compared without letter case",
-        (Key::Padded(_), _) => "keys are trimmed",
-        (Key::Absent, _) => {
-            "a request without a key is matched by its body, by a header, or as the empty key"
-        }
-        (Key::LastDiffers(_), Body::DataOf(_)) if has_header => {
-            "the key is cut short, or records are matched by data or by header"
-        }
-        (Key::LastDiffers(_), Body::DataOf(_)) => {
-            "the key is cut short, or records are matched by their data"
-        }
-        (Key::LastDiffers(_) | Key::FirstDiffers(_) | Key::Transposed(_), _) => {
-            "only a part or a weak hash of the key is compared"
-        }
-        _ if has_header => "the header is used as the key",
-        _ => "records are matched by something other than the key",
-    }
-}
-
-fn duplicate(case: &mut Case, intent: &Intent, original: &Try, this: &Try) {
-    let (status, topic) = (&case.terms.status, topic_of_duplicate(case, intent, this));
-    let differs =
-        || Difference::new(expected_replay(case, original), this.told(), [original.number, this.number]);
-    if this.id().is_none() {
-        case.breach(
-            topic,
-            differs().likely("a duplicate is recognised, but its answer does not hold the record"),
-        );
-    } else if this.id() != original.id() {
-        let is_scope = this.attempt.call.body == Body::OtherParties && !missed_before(intent, original, this);
-        case.breach(
-            if is_scope { Topic::Tenant } else { topic },
-            differs().likely(why_missed(case, intent, original, this)),
-        );
-    } else if !status.is_replayed(this.status()) {
-        case.breach(topic, differs().likely("the status does not tell a new record from a replay"));
-    } else if let Some(change) = state::change(
-        (original.number, &original.exchange.seen.state),
-        (this.number, &this.exchange.seen.state),
-    ) {
-        let echoes = this.attempt.call.body.changes_values();
-        let cause = if echoes {
-            "a replay's body is applied to the record, or echoed"
-        } else {
-            "a replay writes to the record"
-        };
-        case.breach(topic, change.likely(cause));
-    } else if status.same_on_replay && this.status() != original.status() {
-        let expected = format!("the first answer's status, {}", original.status());
-        case.note(Topic::Replay, Difference::new(expected, this.told(), [original.number, this.number]));
-    }
+pub fn expected_new(case: &Case) -> String {
+    format!("{} and a new id", statuses(&case.terms.status.created))
 }
 
 pub fn expected_replay(case: &Case, original: &Try) -> String {
-    let id = original.id().unwrap_or_default();
-    format!("{} with id {id}, which exchange {} made", statuses(&case.terms.status.replayed), original.number)
+    let id = original.id().map(|id| format!(" with id {id}")).unwrap_or_default();
+    format!("{}{id}, as request {} made it", statuses(&case.terms.status.replayed), original.number)
 }
 
-/// Whether an earlier duplicate was not recognised either, which makes this one's twist no clue.
-fn missed_before(intent: &Intent, original: &Try, this: &Try) -> bool {
-    let between =
-        intent.tries.iter().filter(|other| (original.number + 1..this.number).contains(&other.number));
-    between
-        .filter(|other| !other.attempt.call.body.is_invalid())
-        .any(|other| other.exchange.status().is_some() && other.id() != original.id())
-}
+fn first(case: &mut Case, intents: &Intents, intent: &Intent, this: &Try) {
+    let (terms, topic) = (case.terms, topic_of_first(case, intent, this));
+    let (call, status) = (this.attempt.call, this.status());
+    let earlier =
+        intents.values().filter_map(|other| other.original).filter(|other| other.number < this.number);
+    let is_first_word = terms.status.is_created(status) && !terms.status.already_made.contains(&status);
+    let is_replay_word = terms.status.is_replayed(status) || this.meaning == Meaning::NamesRecord;
 
-/// Why a server took a repeat for a new request.
-fn why_missed(case: &Case, intent: &Intent, original: &Try, this: &Try) -> Option<&'static str> {
-    let call = this.attempt.call;
-    Some(match call.body {
-        _ if this.overlaps(original) => "the key is checked and then inserted, with no unique constraint",
-        _ if missed_before(intent, original, this) => return None,
-        _ if case.focus() == Some(Topic::Tenant) => "keys are matched without the tenant, or not at all",
-        _ if case.focus() == Some(Topic::Header) => {
-            "the header is used as the key, or the key is not looked up"
-        }
-        _ if intent.was_cut() => {
-            "the retry overtakes the cut request, or the key is not stored when the caller hangs up"
-        }
-        _ if call.header.is_some() => {
-            "the header or the body's values are part of the key, or keys are forgotten"
-        }
-        Body::OtherParties => "keys are scoped to a party, not to the tenant",
-        Body::Changed | Body::Renewed => "the body's values are part of the key",
-        Body::Reformatted => {
-            "the body's bytes are part of the key, or keys are kept for each connection or instance"
-        }
-        _ if call.last => "keys are forgotten: with time, after many others, or when the record is cancelled",
-        _ if call.late => "keys are forgotten: they expire, are evicted, or live in one instance",
-        _ => "the key is not looked up, or not yet visible where it is looked up",
-    })
-}
-
-/// A duplicate whose answer the contract leaves open. A 5xx to a well-formed one is a breach all the same.
-fn is_open_duplicate(case: &Case, this: &Try) -> bool {
-    let (body, compares_payloads) = (this.attempt.call.body, !case.terms.status.changed.is_empty());
-    let is_refused = !this.exchange.succeeded();
-    (this.status() < 500 || body == Body::Malformed)
-        && match body {
-            _ if case.terms.checks.is_empty() => true,
-            Body::SiblingRoute => true,
-            Body::Malformed => is_refused,
-            Body::Reformatted => compares_payloads && is_refused,
-            _ => compares_payloads && body.changes_values(),
-        }
-}
-
-fn open_duplicate(case: &mut Case, original: &Try, this: &Try) {
-    let (body, changed) = (this.attempt.call.body, &case.terms.status.changed);
-    let is_second_record = this.id().is_some() && this.id() != original.id();
-    let (is_expected, expected) = if body.changes_values() {
-        (
-            changed.contains(&this.status()) && !is_second_record,
-            format!("{} for a known key with another payload", statuses(changed)),
-        )
-    } else {
-        (this.id() == original.id(), expected_replay(case, original))
-    };
-    if !is_expected {
-        case.note(Topic::Replay, Difference::new(expected, this.told(), [original.number, this.number]));
+    if this.id().is_none() && !terms.is_any_api() && !terms.status.already_made.contains(&status) {
+        case.doubt(format!("the suite's `id` path finds nothing in the answer to a create ({status})"));
+    } else if let Some(owner) = earlier.clone().find(|other| this.id().is_some() && other.id() == this.id()) {
+        merged(case, intents, &owner, this, topic);
+    } else if !is_first_word && !(is_replay_word && (intent.was_in_doubt(this) || call.key.is_open())) {
+        let difference = Difference::new(Kind::WrongStatus, expected_new(case), this.told(), [this.number]);
+        case.breach(topic, difference.likely(causes::STATUS_IS_THE_SAME));
+    } else if let Body::SpentBy(_) = call.body {
+        let expected = "a refusal of an input that is already spent";
+        case.note(topic, Difference::new(Kind::ReusedInput, expected, this.told(), [this.number]));
     }
+    refusals::turned_into_success(case, intent, this);
+
+    for other in earlier.filter(|other| other.attempt.call.tenant != call.tenant) {
+        let taken = state::taken_from(&this.exchange.seen.state, &other.attempt.sent, &this.attempt.sent);
+        if let Some((field, value)) = taken {
+            let actual =
+                format!("{field} is {value} in request {}, which only the other tenant sent", this.number);
+            let expected = "nothing of another tenant's record";
+            let difference = Difference::new(Kind::TenantLeak, expected, actual, [other.number, this.number]);
+            case.breach(Topic::Tenant, difference.likely(causes::merged(terms, this)));
+        }
+    }
+}
+
+/// `this` should have made a record, and was given the id of `owner`'s.
+fn merged(case: &mut Case, intents: &Intents, owner: &Try, this: &Try, topic: Topic) {
+    let call = this.attempt.call;
+    let actual = format!("{}, which request {} had made", this.told(), owner.number);
+    let difference =
+        Difference::new(Kind::MergedRecords, expected_new(case), actual, [owner.number, this.number])
+            .likely(causes::merged(case.terms, this));
+    let ids_vary = intents.values().any(|other| other.id().is_some_and(|id| Some(id) != this.id()));
+    match call.key {
+        // Then the answers say nothing of keys, and the count must.
+        _ if case.terms.is_any_api() && !ids_vary => case.needs_count = true,
+        _ if call.body == Body::OtherOperation => {
+            case.breach(Topic::Replay, Difference { kind: Kind::MissingEffect, ..difference })
+        }
+        Key::FirstDiffers(_) | Key::LastDiffers(_) | Key::Transposed(_) => {
+            case.breach(Topic::New, difference)
+        }
+        key if key.is_open() => case.note(topic, difference),
+        _ => case.breach(topic, difference),
+    }
+}
+
+fn duplicate(case: &mut Case, intent: &Intent, original: &Try, this: &Try, ids_tell: bool) {
+    let (terms, topic) = (case.terms, topic_of_duplicate(case, intent, this));
+    let (body, status) = (this.attempt.call.body, this.status());
+    let expected = expected_replay(case, original);
+    let differs = |kind| Difference::new(kind, &expected, this.told(), [original.number, this.number]);
+    let is_second_record = this.id().zip(original.id()).is_some_and(|(id, first_id)| id != first_id);
+    refusals::turned_into_success(case, intent, this);
+
+    if body == Body::SiblingRoute || terms.checks.is_empty() {
+        if this.id() != original.id() {
+            case.note(Topic::Replay, differs(Kind::SecondRecord));
+        }
+    } else if is_second_record {
+        let is_scope = body == Body::OtherParties
+            && !this.overlaps(original)
+            && !causes::missed_before(intent, original, this);
+        let difference = differs(Kind::SecondRecord).likely(causes::missed(terms, intent, original, this));
+        case.breach(if is_scope { Topic::Tenant } else { topic }, difference);
+    } else if this.meaning == Meaning::NamesRecord {
+        case.note(
+            Topic::Replay,
+            differs(Kind::Refused)
+                .likely("a known key is refused or redirected, and the answer names its record"),
+        );
+    } else if terms.status.already_made.contains(&status)
+        || (terms.status.states(status) && !this.exchange.succeeded())
+    {
+        // The status says all that such an answer has to say.
+    } else if this.id().is_none() && !terms.is_any_api() {
+        let cause = "a duplicate is recognised, but its answer does not hold the record";
+        case.breach(topic, differs(Kind::EmptyAnswer).likely(cause));
+    } else if !terms.status.is_replayed(status) {
+        case.breach(topic, differs(Kind::WrongStatus).likely(causes::STATUS_IS_THE_SAME));
+    } else {
+        case.needs_count |=
+            !(ids_tell && this.id().is_some() && original.id().is_some()) && status == original.status();
+        same_result(case, topic, original, this);
+    }
+}
+
+/// Judges what a recognised duplicate shows, beside its id.
+fn same_result(case: &mut Case, topic: Topic, original: &Try, this: &Try) {
+    let (terms, status) = (case.terms, this.status());
+    let is_other_payload = this.situation.is_other_payload;
+    let cause = if is_other_payload { causes::BODY_IS_APPLIED } else { "a replay writes to the record" };
+    let pair = [(original.number, original.exchange), (this.number, this.exchange)];
+    case.compare(topic, cause, pair);
+
+    let numbers = [original.number, this.number];
+    if let Some(difference) = state::echo_changed(original, this) {
+        let difference = difference.likely(causes::BODY_IS_APPLIED);
+        if terms.key_in_path { case.note(topic, difference) } else { case.breach(topic, difference) }
+    } else if is_other_payload && terms.status.compares_payloads() {
+        if !terms.status.changed.contains(&status) {
+            let expected =
+                format!("{} for a known key with another payload", statuses(&terms.status.changed));
+            case.note(Topic::Replay, Difference::new(Kind::WrongStatus, expected, this.told(), numbers));
+        }
+    } else if terms.status.same_on_replay
+        && status != original.status()
+        && !terms.status.replayed.contains(&status)
+    {
+        let expected = format!("the first answer's status, {}", original.status());
+        case.note(Topic::Replay, Difference::new(Kind::WrongStatus, expected, this.told(), numbers));
+    }
+}
+
+fn lacks_required_key(case: &Case, this: &Try) -> bool {
+    this.attempt.call.key == Key::Absent && !case.terms.status.missing_key.is_empty() && !case.terms.once
 }
 
 fn missing_key(case: &mut Case, this: &Try) {
     let wanted = &case.terms.status.missing_key;
     if !wanted.contains(&this.status()) {
-        case.note(Topic::Keyless, Difference::new(statuses(wanted), this.told(), [this.number]));
+        case.note(
+            Topic::Keyless,
+            Difference::new(Kind::WrongStatus, statuses(wanted), this.told(), [this.number]),
+        );
     }
 }

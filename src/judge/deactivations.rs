@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::{Case, Difference, state};
-use crate::model::{Exchange, Purpose, Topic};
+use super::{Case, Difference};
+use crate::model::{Exchange, Kind, Purpose, Topic};
 
 type Numbered<'a> = (usize, &'a Exchange);
 
@@ -20,11 +20,11 @@ pub fn judge(case: &mut Case) {
 }
 
 fn judge_calls(case: &mut Case, record: usize, calls: &[Numbered]) {
-    let answered = || calls.iter().filter(|(_, call)| call.status().is_some());
+    let answered = || calls.iter().filter(|(_, call)| call.status().is_some_and(|status| status < 500));
     let Some(first) = answered().next() else { return };
     // These say that the route or our right to it is missing, which is a matter of set-up.
     if answered().all(|(_, call)| matches!(call.status(), Some(300..400 | 403..=405))) {
-        return case.doubts.push(format!("the deactivation was refused: {}", first.1.outcome.summary()));
+        return case.doubt(format!("the deactivation was refused: {}", first.1.outcome.summary()));
     }
     let made = case
         .history
@@ -34,9 +34,9 @@ fn judge_calls(case: &mut Case, record: usize, calls: &[Numbered]) {
     for &(number, call) in answered() {
         let is_first = number == first.0 && call.burst.is_none();
         let topic = if is_first { Topic::Deactivate } else { Topic::Repeat };
-        let differs = |expected: &str, what: &str| {
-            let actual = format!("exchange {number} answered {}{what}", call.outcome.summary());
-            Difference::new(expected, actual, [first.0, number])
+        let differs = |kind, expected: &str, what: &str| {
+            let actual = format!("request {number} answered {}{what}", call.outcome.summary());
+            Difference::new(kind, expected, actual, [first.0, number])
         };
         let is_another =
             made.is_some_and(|(_, made, _)| call.seen.id.is_some() && call.seen.id != made.seen.id);
@@ -48,9 +48,10 @@ fn judge_calls(case: &mut Case, record: usize, calls: &[Numbered]) {
                 }
                 (false, None) => Some("an inactive record is treated as missing, or as a conflict"),
             };
-            case.breach(topic, differs("a 2xx", "").likely(cause));
+            case.breach(topic, differs(Kind::Refused, "a 2xx", "").likely(cause));
         } else if is_another {
-            let difference = differs("the record that was named", " with another record");
+            let difference =
+                differs(Kind::MergedRecords, "the record that was named", " with another record");
             case.breach(Topic::Header, difference.likely("answers are cached by the header"));
         } else if call.burst.is_some() {
             // Overlapping calls may see any stage of each other; their state is read once they have ended.
@@ -60,15 +61,20 @@ fn judge_calls(case: &mut Case, record: usize, calls: &[Numbered]) {
             } else {
                 "the call toggles the flag"
             };
-            case.breach(topic, differs("the inactive record", " with the record active").likely(cause));
+            case.breach(
+                topic,
+                differs(Kind::StillActive, "the inactive record", " with the record active").likely(cause),
+            );
         } else if call.seen.active.is_none() {
             if !is_first {
-                unreadable(case, call, differs("the inactive record", " without it"));
+                unreadable(case, call, differs(Kind::EmptyAnswer, "the inactive record", " without it"));
             }
-        } else if let Some((earlier, before)) = previous.replace((number, call))
-            && let Some(change) = state::change((earlier, &before.seen.state), (number, &call.seen.state))
-        {
-            case.breach(topic, change.likely("a repeated deactivation writes to the record again"));
+        } else if let Some(before) = previous.replace((number, call)) {
+            case.compare(
+                topic,
+                "a repeated deactivation writes to the record again",
+                [before, (number, call)],
+            );
         }
     }
 }
@@ -82,6 +88,6 @@ fn unreadable(case: &mut Case, call: &Exchange, difference: Difference) {
             difference.likely("a repeated deactivation takes a short cut that returns no record"),
         );
     } else {
-        case.doubts.push("the suite's `deactivate.active` path finds nothing in any answer".to_owned());
+        case.doubt("the suite's `deactivate.active` path finds nothing in any answer");
     }
 }

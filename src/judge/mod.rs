@@ -1,35 +1,55 @@
-//! The model of the contract: reads a finished history, and says what it shows.
+//! The model of the contract. It reads histories and counts, says what they show, and does no I/O.
 
+mod causes;
+mod changes;
 mod creates;
 mod deactivations;
-mod effects;
+pub mod effects;
+mod errors;
+pub mod expect;
 mod expiry;
+pub mod intents;
+pub mod next;
+pub mod proof;
 mod reads;
 mod refusals;
 mod state;
 #[cfg(test)]
 mod tests;
 
-use crate::model::{Finding, History, Judgement, Kind, Report, Terms, Topic, Verdict};
-pub use effects::{Balance, balance};
-pub use state::is_whole_second;
+use crate::model::{Finding, History, Judgement, Kind, Purpose, Report, Terms, Topic, Verdict};
+pub use changes::Untouched;
+use effects::Effects;
+pub use expiry::expires_us;
+use intents::Intents;
+pub use refusals::EXPIRY_ROUNDING_US;
+pub use state::{is_whole_second, same};
 
 /// Judges each case of a server's run afresh, in the report's order and without `--strict`.
 pub fn judge_report(report: &Report) -> Vec<Judgement> {
-    report.cases.iter().map(|case| judge(&case.terms, &case.history)).collect()
+    let mut effects: std::collections::HashMap<_, _> =
+        report.counts.iter().flat_map(effects::by_case).collect();
+    let judged = report.cases.iter().map(|case| {
+        judge_with_effects(&case.terms, &case.history, effects.remove(case.name.as_str()).as_ref())
+    });
+    judged.collect()
 }
 
+/// Judges the answers alone, as if nothing had been counted.
 pub fn judge(terms: &Terms, history: &History) -> Judgement {
-    let mut case = Case { terms, history, breaches: vec![], notes: vec![], doubts: vec![], unshown: vec![] };
-    creates::judge(&mut case);
-    deactivations::judge(&mut case);
-    reads::judge(&mut case);
-    expiry::judge(&mut case);
-    if history.stopped.is_none() && history.skipped.is_none() {
-        effects::judge(&mut case);
-        case.weigh_evidence();
+    judge_with_effects(terms, history, None)
+}
+
+pub fn judge_with_effects(terms: &Terms, history: &History, effects: Option<&Effects>) -> Judgement {
+    let intents = intents::intents(terms, history);
+    let mut case = Case::examine(terms, history, &intents);
+    changes::judge(&mut case);
+    // The closing case has no steps of its own.
+    if !history.plan.is_empty() || effects.is_none() {
+        proof::judge(&mut case, &intents);
     }
-    case.conclude()
+    case.add_effects(effects, &intents);
+    case.conclude(effects)
 }
 
 /// A history under judgement, and what has been found in it so far.
@@ -38,14 +58,19 @@ struct Case<'a> {
     history: &'a History,
     breaches: Vec<Finding>,
     notes: Vec<Finding>,
+    changes: Vec<changes::Change>,
     /// Why the case cannot pass, although nothing shows a breach.
     doubts: Vec<String>,
-    /// Side topics for which this server or these inputs gave no evidence.
+    /// Topics for which this server or these inputs gave no evidence.
     unshown: Vec<Topic>,
+    /// The answers cannot tell a replay from a new record.
+    needs_count: bool,
 }
 
 /// A finding before it has a clause.
-struct Difference {
+#[derive(Clone, Debug, PartialEq)]
+pub struct Difference {
+    pub kind: Kind,
     expected: String,
     actual: String,
     likely: Option<&'static str>,
@@ -54,6 +79,7 @@ struct Difference {
 
 impl Difference {
     fn new(
+        kind: Kind,
         expected: impl Into<String>,
         actual: impl Into<String>,
         exchanges: impl IntoIterator<Item = usize>,
@@ -61,7 +87,7 @@ impl Difference {
         let mut exchanges: Vec<_> = exchanges.into_iter().collect();
         exchanges.sort_unstable();
         exchanges.dedup();
-        Self { expected: expected.into(), actual: actual.into(), likely: None, exchanges }
+        Self { kind, expected: expected.into(), actual: actual.into(), likely: None, exchanges }
     }
 
     fn likely(self, cause: impl Into<Option<&'static str>>) -> Self {
@@ -69,13 +95,29 @@ impl Difference {
     }
 }
 
-impl Case<'_> {
-    fn focus(&self) -> Option<Topic> {
-        self.terms.checks.first().copied()
+impl<'a> Case<'a> {
+    /// Finds what each answer shows by itself.
+    fn examine(terms: &'a Terms, history: &'a History, intents: &Intents<'a>) -> Self {
+        let mut case = Self {
+            terms,
+            history,
+            breaches: vec![],
+            notes: vec![],
+            changes: vec![],
+            doubts: vec![],
+            unshown: vec![],
+            needs_count: false,
+        };
+        creates::judge(&mut case, intents);
+        errors::judge(&mut case, intents);
+        deactivations::judge(&mut case);
+        reads::judge(&mut case, intents);
+        expiry::judge(&mut case);
+        case
     }
 
-    fn checks(&self, topic: Topic) -> bool {
-        self.terms.checks.contains(&topic)
+    fn doubt(&mut self, why: impl Into<String>) {
+        self.doubts.push(why.into());
     }
 
     fn breach(&mut self, topic: Topic, difference: Difference) {
@@ -87,13 +129,11 @@ impl Case<'_> {
     }
 
     fn record(&mut self, topic: Topic, difference: Difference, is_note: bool) {
-        let clause = [Some(topic), self.focus()]
-            .into_iter()
-            .flatten()
-            .find_map(|topic| self.terms.clauses.get(&topic));
+        let mut topics = [topic].into_iter().chain(self.terms.focus());
+        let clause = topics.find_map(|topic| self.terms.clauses.get(&topic));
         let finding = Finding {
-            kind: Kind::Unstated,
             clause: clause.map_or("open", String::as_str).to_owned(),
+            kind: difference.kind,
             expected: difference.expected,
             actual: difference.actual,
             likely: difference.likely.map(str::to_owned),
@@ -102,37 +142,55 @@ impl Case<'_> {
         // One fault shows in every round and every replay, and once is enough to read.
         let findings = if is_note { &mut self.notes } else { &mut self.breaches };
         let is_same = |found: &Finding| {
-            found.clause == finding.clause
-                && found.likely == finding.likely
-                && (found.likely.is_some() || found.expected == finding.expected)
+            (&found.clause, found.kind, &found.likely) == (&finding.clause, finding.kind, &finding.likely)
         };
         if !findings.iter().any(is_same) {
             findings.push(finding);
         }
     }
 
-    /// A case passes only on exchanges that could have shown its fault.
-    fn weigh_evidence(&mut self) {
-        use crate::model::Purpose::{Create, Deactivate, Read};
-        let exchanges = self.history.exchanges.iter();
-        let answered = exchanges.filter(|it| {
-            matches!(it.purpose, Create(_) | Deactivate { .. } | Read { .. }) && it.status().is_some()
-        });
-        let needed = if self.focus() == Some(Topic::Keyless) { 1 } else { 2 };
-        if answered.count() < needed {
-            self.doubts.push("too few requests were answered to show anything".to_owned());
+    fn add_effects(&mut self, effects: Option<&Effects>, intents: &Intents) {
+        let (terms, history) = (self.terms, self.history);
+        if !terms.checks.contains(&Topic::Effect) {
+            if self.needs_count {
+                self.doubt(
+                    "the answers cannot tell a replay from a new record. Set id_path if they hold an id of the \
+                     server's making, or count the effects with list_path or --count",
+                );
+            }
+        } else {
+            let uncounted = effects.is_none().then(|| "the effects were not counted".to_owned());
+            self.doubts.extend(effects.iter().flat_map(|effects| effects.doubts.clone()).chain(uncounted));
         }
-        let bursts = &self.history.bursts;
-        if (!bursts.is_empty() || self.checks(Topic::Concurrent)) && !bursts.iter().any(|burst| burst.counts)
-        {
-            self.doubts.push(
-                "no burst reached the server as a race: each was throttled, refused or answered early"
-                    .to_owned(),
-            );
+        let Some(effects) = effects else { return };
+        let is_retried = |intent: &intents::Intent| {
+            intent.tries.iter().filter(|one| !one.attempt.call.body.is_invalid()).count() > 1
+        };
+        let has_retries = intents.is_empty() || intents.values().any(is_retried);
+        if !has_retries {
+            self.unshown.push(Topic::Effect);
+        }
+        let evidence =
+            history.numbered().filter(|(_, it)| matches!(it.purpose, Purpose::Create(_) | Purpose::Witness));
+        let exchanges: Vec<_> = evidence.map(|(number, _)| number).collect();
+        let focus = terms.focus().unwrap_or(Topic::Effect);
+        for difference in &effects.differences {
+            let (topic, cause) = match difference.kind {
+                _ if terms.is_any_api() => (Topic::Effect, None),
+                Kind::MissingEffect => (focus, None),
+                _ if effects.is_without_retry => (Topic::New, Some("every create pays more than once")),
+                _ if has_retries => (Topic::Effect, None),
+                _ if focus == Topic::Read => (focus, Some("a read repeats the effect")),
+                _ => {
+                    (focus, Some("a create that is refused, or accepted once, has its effect more than once"))
+                }
+            };
+            let likely = cause.or(difference.likely);
+            self.breach(topic, Difference { exchanges: exchanges.clone(), likely, ..difference.clone() });
         }
     }
 
-    fn conclude(self) -> Judgement {
+    fn conclude(self, effects: Option<&Effects>) -> Judgement {
         let stopped = self.history.stopped.iter().chain(&self.doubts).next();
         let (verdict, reason) = match (self.breaches.is_empty(), &self.history.skipped, stopped) {
             (false, _, _) => (Verdict::Fail, None),
@@ -146,6 +204,7 @@ impl Case<'_> {
             .iter()
             .filter(|topic| verdict == Verdict::Pass && !self.unshown.contains(topic));
         let upheld = shown.filter_map(|topic| self.terms.clauses.get(topic)).cloned().collect();
-        Judgement { verdict, reason, breaches: self.breaches, notes: self.notes, upheld, counted: vec![] }
+        let counted = effects.map(|effects| effects.counted.clone()).unwrap_or_default();
+        Judgement { verdict, reason, breaches: self.breaches, notes: self.notes, upheld, counted }
     }
 }

@@ -1,159 +1,212 @@
 //! What reading a record back shows: that it is there, unchanged, and inactive once deactivated.
 
-use super::creates::intents;
-use super::{Case, Difference, state};
-use crate::model::{Exchange, Purpose, Topic};
+use std::time::Duration;
 
-pub fn judge(case: &mut Case) {
-    let mut records: Vec<_> =
-        case.history.exchanges.iter().filter_map(read_of).map(|(record, ..)| record).collect();
-    records.sort_unstable();
-    records.dedup();
-    let shown: Vec<_> = records.into_iter().map(|record| judge_record(case, record)).collect();
-    if !shown.iter().any(|shown| shown.compared) {
-        if case.focus() == Some(Topic::Read) {
-            case.doubts.push("the record could not be read twice".to_owned());
+use super::changes::{Change, READINESS, is_control};
+use super::intents::Intents;
+use super::{Case, Difference, causes, expiry, state};
+use crate::model::{Exchange, History, Kind, Purpose, Topic};
+
+/// What a read shows that a correct server may show only while its reads trail.
+#[derive(Debug, PartialEq)]
+pub enum Stale {
+    Missing,
+    Active { since: usize },
+    NotReady,
+}
+
+/// How the numbered read is stale, and for how long since the record's last write.
+pub fn staleness(history: &History, number: usize) -> Option<(Stale, Duration)> {
+    let (earlier, read) = (&history.exchanges[..number - 1], &history.exchanges[number - 1]);
+    let about_it = (1..).zip(earlier).filter(|(_, other)| other.purpose.record() == read.purpose.record());
+    let about_it: Vec<(usize, &Exchange)> = about_it.collect();
+    let deactivated =
+        about_it.iter().find(|(_, it)| matches!(it.purpose, Purpose::Deactivate { .. }) && it.succeeded());
+    let has_worked = about_it.iter().any(|(_, other)| other.purpose == read.purpose && other.succeeded());
+    let is_own_route = matches!(read.purpose, Purpose::Read { route: 0, .. });
+    let stale = match (read.status()?, deactivated, read.seen.active) {
+        (_, Some(_), Some(false)) => return None,
+        (_, Some((since, _)), Some(true)) => Stale::Active { since: *since },
+        (404 | 410, ..) if (is_own_route || has_worked) && !expiry::has_expired(history, read) => {
+            Stale::Missing
+        }
+        _ if read.seen.readiness.as_ref().is_some_and(|it| !it.is_ready) => Stale::NotReady,
+        _ => return None,
+    };
+    let is_write = |it: &Exchange| matches!(it.purpose, Purpose::Create(_) | Purpose::Deactivate { .. });
+    let written_us = about_it.iter().rfind(|(_, it)| is_write(it)).map_or(0, |(_, it)| it.ended_us);
+    Some((stale, Duration::from_micros(read.sent_us.saturating_sub(written_us))))
+}
+
+/// What the reads of one record have shown so far.
+#[derive(Default)]
+struct Sightings<'a> {
+    previous: Option<(usize, &'a Exchange)>,
+    ready: Option<(usize, &'a str)>,
+    /// What has happened since the previous read, and so is to blame for a change.
+    suspect: Option<Topic>,
+    is_deactivated: bool,
+    was_compared: bool,
+    was_inactive_before: bool,
+    was_inactive_after: bool,
+}
+
+pub fn judge(case: &mut Case, intents: &Intents) {
+    let history = case.history;
+    let mut records = indexmap::IndexMap::<usize, Sightings>::new();
+    for (number, exchange) in history.numbered() {
+        let Some(record) = exchange.purpose.record() else { continue };
+        let seen = records.entry(record).or_default();
+        match exchange.purpose {
+            Purpose::Create(_) => seen.suspect = Some(Topic::Replay),
+            Purpose::Deactivate { .. } if seen.is_deactivated => seen.suspect = Some(Topic::Repeat),
+            Purpose::Deactivate { .. } => (seen.is_deactivated, seen.previous) = (exchange.succeeded(), None),
+            Purpose::Read { .. } | Purpose::ReadReady { .. }
+                if stands(history, number) && !is_control(history, exchange) =>
+            {
+                judge_read(case, intents, seen, number)
+            }
+            _ => {}
+        }
+    }
+    let any = |shown: fn(&Sightings) -> bool| records.values().any(shown);
+    if !any(|seen| seen.was_compared) {
+        if case.terms.focus() == Some(Topic::Read) {
+            case.doubt("the record could not be read twice");
         }
         case.unshown.push(Topic::Read);
     }
-    let was_never_active = shown.iter().any(|shown| shown.inactive_from_start);
-    let missed_read_back = case.checks(Topic::Read) && !shown.iter().any(|shown| shown.inactive_since);
-    if was_never_active || missed_read_back {
+    let lacks_read_back = case.terms.checks.contains(&Topic::Read) && !any(|seen| seen.was_inactive_after);
+    if any(|seen| seen.was_inactive_before) || lacks_read_back {
         case.unshown.push(Topic::Deactivate);
     }
 }
 
-#[derive(Default)]
-struct Shown {
-    compared: bool,
-    inactive_from_start: bool,
-    inactive_since: bool,
+/// Whether the numbered read is the last of its step's polls and retries.
+fn stands(history: &History, number: usize) -> bool {
+    let read = &history.exchanges[number - 1];
+    let is_again =
+        |next: &Exchange| next.place.is_some() && next.place == read.place && next.purpose == read.purpose;
+    !history.exchanges.get(number).is_some_and(is_again)
 }
 
-fn read_of(exchange: &Exchange) -> Option<(usize, usize, bool)> {
-    match exchange.purpose {
-        Purpose::Read { record, route, settled } => Some((record, route, settled)),
-        _ => None,
+fn judge_read<'a>(case: &mut Case<'a>, intents: &Intents, seen: &mut Sightings<'a>, number: usize) {
+    let read = &case.history.exchanges[number - 1];
+    if let Some((stale, age)) = staleness(case.history, number) {
+        return judge_stale(case, seen, number, &stale, age);
+    }
+    if let Some(readiness) = &read.seen.readiness {
+        if let Some((earlier, was)) =
+            seen.ready.replace((number, &readiness.value)).filter(|it| it.1 != readiness.value)
+        {
+            readiness_changed(case, format!("{was}, as in request {earlier}"), [earlier, number]);
+        }
+        return;
+    }
+    if !matches!(read.purpose, Purpose::Read { route: 0, .. }) {
+        return;
+    }
+    if !read.succeeded() && read.seen.active.is_none() {
+        if !expiry::has_expired(case.history, read) {
+            case.doubt(format!("the record could not be read back: {}", read.outcome.summary()));
+        }
+        return;
+    }
+    if read.seen.active == Some(false) {
+        let was_active = seen.previous.is_some_and(|(_, earlier)| earlier.seen.active == Some(true));
+        seen.was_inactive_after |= seen.is_deactivated;
+        seen.was_inactive_before |= !seen.is_deactivated && !was_active;
+        if was_active && !seen.is_deactivated {
+            let actual = format!("request {number} shows it inactive");
+            let difference =
+                Difference::new(Kind::StateChanged, "the record is still active", actual, [number]);
+            case.breach(Topic::Read, difference.likely("a read writes to the record"));
+        }
+    }
+    let suspect = seen.suspect.take();
+    if let Some(before) = seen.previous.replace((number, read)) {
+        seen.was_compared = true;
+        let cause = match suspect {
+            Some(Topic::Replay) => "a replay writes to the record, or a read does",
+            Some(_) => "a repeated deactivation writes to the record, or a read does",
+            None => "a read writes to the record",
+        };
+        case.compare(suspect.unwrap_or(Topic::Read), cause, [before, (number, read)]);
+    }
+    overwritten(case, intents, number, read);
+}
+
+fn judge_stale(case: &mut Case, seen: &Sightings, number: usize, stale: &Stale, age: Duration) {
+    let read = &case.history.exchanges[number - 1];
+    let after = format!("{:.1} s after the last write", age.as_secs_f64());
+    match stale {
+        // The first look at a record's readiness does not wait for it.
+        Stale::NotReady if age < case.terms.watch() => {}
+        _ if age < case.terms.watch() => case.doubt("a read still trailed the write when the case ended"),
+        Stale::NotReady => {
+            readiness_changed(case, "ready, as a record that nobody retried is".to_owned(), [number])
+        }
+        Stale::Active { since } => {
+            let expected = format!("the record is inactive since request {since}");
+            let actual = format!("request {number} shows it active, {after}");
+            let difference = Difference::new(Kind::StillActive, expected, actual, [*since, number]);
+            case.breach(
+                Topic::Deactivate,
+                difference.likely("the deactivation is not stored, or something undoes it"),
+            );
+        }
+        Stale::Missing => {
+            let actual = format!("request {number} answered {}, {after}", read.outcome.summary());
+            let difference = Difference::new(Kind::MissingRecord, "the record can be read", actual, [number]);
+            if seen.is_deactivated {
+                case.breach(Topic::Deactivate, difference.likely("the record is removed, not deactivated"));
+            } else {
+                case.breach(case.terms.focus().unwrap_or(Topic::Read), difference);
+            }
+        }
     }
 }
 
-fn judge_record(case: &mut Case, record: usize) -> Shown {
-    let mut shown = Shown::default();
-    let mut previous: Option<(usize, &Exchange)> = None;
-    let mut deactivated: Option<usize> = None;
-    // What has happened since the previous read, and so is to blame for a change.
-    let mut suspect = Topic::Read;
-    let mut working_routes = Vec::new();
-    for (number, exchange) in case.history.numbered() {
-        match &exchange.purpose {
-            Purpose::Create(attempt) if attempt.call.record == record => suspect = Topic::Replay,
-            Purpose::Deactivate { record: named } if *named == record => {
-                suspect = Topic::Repeat;
-                if deactivated.is_none() {
-                    previous = None;
-                    deactivated = exchange.succeeded().then_some(number);
-                }
-            }
-            _ => {}
-        }
-        let Some((_, route, settled)) = read_of(exchange).filter(|read| read.0 == record) else { continue };
-        let Some(status) = exchange.status() else { continue };
-        let is_gone = deactivated.is_some() && exchange.seen.active == Some(false);
-        if !exchange.succeeded() && !is_gone {
-            let (worked, is_missing) = (working_routes.contains(&route), matches!(status, 404 | 410));
-            // A record that expires may rightly be gone.
-            let is_breach =
-                if is_missing { settled && !case.terms.expires && (worked || route == 0) } else { worked };
-            if is_breach {
-                let actual = format!("exchange {number} answered {}", exchange.outcome.summary());
-                let topic = match deactivated {
-                    _ if !is_missing => Topic::Read,
-                    Some(_) => Topic::Deactivate,
-                    None => case.focus().unwrap_or(suspect),
-                };
-                let cause =
-                    (deactivated.is_some() && is_missing).then_some("the record is removed, not deactivated");
-                case.breach(topic, Difference::new("the record can be read", actual, [number]).likely(cause));
-            } else if route == 0 && !is_missing {
-                case.doubts
-                    .push(format!("the record could not be read back: {}", exchange.outcome.summary()));
-            }
-            continue;
-        }
-        working_routes.push(route);
-        // Until it has settled, a read may still show the record as it was before the deactivation.
-        if route != 0 || (deactivated.is_some() && !settled) {
-            continue;
-        }
-        let earlier_flag = previous.and_then(|(_, earlier)| earlier.seen.active);
-        match (deactivated, exchange.seen.active) {
-            (Some(call), Some(true)) => {
-                let actual = format!("exchange {number} shows it active, after the settle time");
-                let difference = Difference::new(
-                    format!("the record is inactive since exchange {call}"),
-                    actual,
-                    [call, number],
-                );
-                case.breach(
-                    Topic::Deactivate,
-                    difference.likely("the deactivation is not stored, or something undoes it"),
-                );
-            }
-            (Some(_), Some(false)) => shown.inactive_since = true,
-            (None, Some(false)) if earlier_flag == Some(true) => {
-                let difference = Difference::new(
-                    "the record is still active",
-                    format!("exchange {number} shows it inactive"),
-                    [number],
-                );
-                case.breach(Topic::Read, difference.likely("a read writes to the record"));
-            }
-            (None, Some(false)) => shown.inactive_from_start = true,
-            _ => {}
-        }
-        if let Some((earlier, before)) = previous.replace((number, exchange)) {
-            shown.compared = true;
-            if let Some(change) = state::change((earlier, &before.seen.state), (number, &exchange.seen.state))
-            {
-                let cause = match suspect {
-                    Topic::Replay => "a replay writes to the record, or a read does",
-                    Topic::Repeat => "a repeated deactivation writes to the record, or a read does",
-                    _ => "a read writes to the record",
-                };
-                case.breach(suspect, change.likely(cause));
-            }
-        }
-        suspect = Topic::Read;
-        overwritten(case, record, number, exchange);
-    }
-    shown
+fn readiness_changed<const N: usize>(case: &mut Case, expected: String, numbers: [usize; N]) {
+    let number = numbers[N - 1];
+    let now = case.history.exchanges[number - 1].seen.readiness.as_ref().map_or("", |it| &it.value);
+    let actual = format!("it is {now} in request {number}");
+    let difference =
+        Difference::new(Kind::StateChanged, format!("the record is {expected}"), actual, numbers)
+            .likely("a replay starts the record's approval again");
+    case.changes.push(Change {
+        field: READINESS.into(),
+        topic: Topic::Replay,
+        difference,
+        number,
+        is_timestamp: false,
+    });
 }
 
 /// A read and a create may spell a value differently, so only a value that a replay alone sent is held against it.
-fn overwritten(case: &mut Case, record: usize, number: usize, read: &Exchange) {
-    let intents = intents(case.history);
-    let Some((intent, original)) = intents.get(&record).and_then(|intent| Some((intent, intent.original?)))
-    else {
-        return;
-    };
+fn overwritten(case: &mut Case, intents: &Intents, number: usize, read: &Exchange) {
+    let Some(intent) = read.purpose.record().and_then(|record| intents.get(&record)) else { return };
+    let Some(original) = intent.original.filter(|_| !case.terms.key_in_path) else { return };
     // If the first answer came after a cut or a burst, another attempt's body may have made the record.
-    let replays =
-        intent.tries.iter().filter(|replay| replay.number > original.number && !replay.overlaps(&original));
-    for replay in replays.filter(|replay| replay.number < number && replay.attempt.call.body.changes_values())
-    {
-        if let Some((field, value)) =
-            state::taken_from(&read.seen.state, &replay.attempt.sent, &original.exchange.seen.state)
-        {
-            let expected = format!("{field} as exchange {} made it", original.number);
+    let replays = intent
+        .tries
+        .iter()
+        .filter(|it| (original.number + 1..number).contains(&it.number) && !it.overlaps(&original));
+    for replay in replays.filter(|replay| replay.attempt.call.body.changes_values()) {
+        let taken = state::taken_from(&read.seen.state, &replay.attempt.sent, &original.exchange.seen.state);
+        if let Some((field, value)) = taken {
+            let expected = format!("{field} as request {} made it", original.number);
             let actual = format!(
-                "{field} is {value} in exchange {number}, which is what exchange {} sent",
+                "{field} is {value} in request {number}, which is what request {} sent",
                 replay.number
             );
-            let difference = Difference::new(expected, actual, [original.number, replay.number, number]);
-            case.breach(
-                Topic::Replay,
-                difference.likely("a replay's body is applied to the record, or echoed"),
+            let difference = Difference::new(
+                Kind::StateChanged,
+                expected,
+                actual,
+                [original.number, replay.number, number],
             );
+            case.breach(Topic::Replay, difference.likely(causes::BODY_IS_APPLIED));
         }
     }
 }

@@ -1,23 +1,36 @@
 //! Whether two sightings of a record show the same state.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::Difference;
-use crate::model::State;
+use super::intents::Try;
+use crate::model::{Kind, State};
 use crate::suite::decimal;
 
-/// The first field that was there and is now different or gone. One that was null may be filled in later.
-pub fn change(before: (usize, &State), after: (usize, &State)) -> Option<Difference> {
-    let (field, was, is) = before.1.iter().find_map(|(field, was)| {
-        let is = after.1.get(field).unwrap_or(&Value::Null);
-        (!was.is_null() && !same(was, is)).then_some((field, was, is))
-    })?;
-    let expected = format!("{field} is still {}, as in exchange {}", brief(was), before.0);
-    Some(Difference::new(
-        expected,
-        format!("{field} is {} in exchange {}", brief(is), after.0),
-        [before.0, after.0],
-    ))
+/// Each field that was there and is now different or gone, with both values. One that was null may be filled in later.
+pub fn changes<'a>(
+    before: &'a State,
+    after: &'a State,
+) -> impl Iterator<Item = (&'a Arc<str>, &'a Value, &'a Value)> {
+    let pairs = before.iter().map(|(field, was)| (field, was, after.get(field).unwrap_or(&Value::Null)));
+    pairs.filter(|(_, was, is)| !was.is_null() && !same(was, is))
+}
+
+/// A field in which the first answer echoed its request, and the replay's answer has another value.
+pub fn echo_changed(original: &Try, replay: &Try) -> Option<Difference> {
+    let mut changed = changes(&original.exchange.seen.echo, &replay.exchange.seen.echo);
+    let is_echo =
+        |field: &str, was: &Value| original.attempt.sent.get(field).is_some_and(|sent| same(sent, was));
+    let (field, was, is) = changed.find(|(field, was, is)| !is.is_null() && is_echo(field, was))?;
+    let expected = format!("{field} is still {}, as in request {}", brief(was), original.number);
+    let actual = format!("{field} is {} in request {}", brief(is), replay.number);
+    Some(Difference::new(Kind::StateChanged, expected, actual, [original.number, replay.number]))
+}
+
+pub fn timestamp(value: &Value) -> Option<(i128, u32)> {
+    moment(value.as_str()?)
 }
 
 /// A field of `shown` that holds what only `foreign` sent, and not what `own` sent.
@@ -51,7 +64,7 @@ pub fn same(a: &Value, b: &Value) -> bool {
             .chain(b.keys())
             .all(|name| same(a.get(name).unwrap_or(&Value::Null), b.get(name).unwrap_or(&Value::Null))),
         _ => {
-            let moments = a.as_str().and_then(moment).zip(b.as_str().and_then(moment));
+            let moments = timestamp(a).zip(timestamp(b));
             match moments {
                 Some(((a, a_digits), (b, b_digits))) => {
                     (a - b).abs() < 10_i128.pow(9 - a_digits.min(b_digits))
@@ -62,7 +75,7 @@ pub fn same(a: &Value, b: &Value) -> bool {
     }
 }
 
-fn brief(value: &Value) -> String {
+pub fn brief(value: &Value) -> String {
     value.to_string().chars().take(160).collect()
 }
 

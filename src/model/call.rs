@@ -25,13 +25,13 @@ pub struct Call {
     pub header: Option<usize>,
     #[serde(skip_serializing_if = "is_default")]
     pub new_connection: bool,
-    /// Sent after the settle time.
+    /// Sent after a wait.
     #[serde(skip_serializing_if = "is_default")]
     pub late: bool,
-    /// Sent when the whole run had ended, and been cleaned up.
+    /// Sent late in the watch, when every case had ended.
     #[serde(skip_serializing_if = "is_default")]
     pub last: bool,
-    /// A plain create, sent after a refusal to show whether the server still accepts any.
+    /// For a record that shows what happens without a retry.
     #[serde(skip_serializing_if = "is_default")]
     pub control: bool,
 }
@@ -52,6 +52,8 @@ pub enum Key {
     Padded(usize),
     /// Longer than a UUID, and with punctuation.
     FreeForm,
+    /// A second key for an action that may happen once. Calls with one number carry the same.
+    Another(usize),
 }
 
 /// How a call's body relates to its record's first body.
@@ -80,6 +82,10 @@ pub enum Body {
     Dangling,
     /// The same body, sent to a route that may share this one's keys.
     SiblingRoute,
+    /// A first body for another operation: the same action on another record, or else another route.
+    OtherOperation,
+    /// A first body that names accounts which no other record uses.
+    OwnAccounts,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -101,9 +107,18 @@ pub struct Attempt {
     /// The state fields that its body held.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sent: State,
-    /// Its single-use inputs may have expired before it was sent.
+    /// Attempts at one record with the same number have the same values.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub lapsed: bool,
+    pub payload: usize,
+    /// When the first of its single-use inputs expires, on the run's clock.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inputs_expire_us: Option<u64>,
+    /// Set if we meant to hang up: how long after the last byte. An answer that came first is kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub linger_us: Option<u64>,
+    /// The book of the payer that it names, in the run's count.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub book: Option<usize>,
 }
 
 /// What a request would pay if the server took it for a new one.
@@ -116,9 +131,21 @@ pub enum Price {
 }
 
 impl Price {
+    pub fn of(amount: Option<Decimal>) -> Self {
+        match amount {
+            Some(amount) if amount.is_zero() => Self::Free,
+            Some(amount) if amount.is_sign_positive() => Self::Known(amount),
+            _ => Self::Unknown,
+        }
+    }
+
+    pub fn amount(self) -> Option<Decimal> {
+        if let Self::Known(amount) = self { Some(amount) } else { None }
+    }
+
     /// The amount, as far as it is known.
     pub fn known(self) -> Decimal {
-        if let Self::Known(amount) = self { amount } else { Decimal::ZERO }
+        self.amount().unwrap_or_default()
     }
 }
 
@@ -147,10 +174,27 @@ impl Call {
         Self { new_connection: true, ..self }
     }
 
-    /// Whether a conflict can mean "the first request is still running". Without a key nothing is waited for,
-    /// and where data must be unique, a conflict over another record's data is about that.
-    pub fn can_be_in_flight(&self, unique_data: bool) -> bool {
-        self.key != Key::Absent && !(unique_data && matches!(self.body, Body::DataOf(_)))
+    pub fn as_control(self) -> Self {
+        Self { control: true, ..self }
+    }
+
+    /// The same call, about other records.
+    pub fn renumbered(mut self, mut number: impl FnMut(usize) -> usize) -> Self {
+        self.record = number(self.record);
+        if let Key::SameAs(other)
+        | Key::LastDiffers(other)
+        | Key::FirstDiffers(other)
+        | Key::Transposed(other)
+        | Key::UpperCased(other)
+        | Key::Padded(other)
+        | Key::Another(other) = &mut self.key
+        {
+            *other = number(*other);
+        }
+        if let Body::DataOf(other) | Body::SpentBy(other) = &mut self.body {
+            *other = number(*other);
+        }
+        self
     }
 
     /// What sets this call apart from a plain create or a plain repeat, in a few words each.
@@ -165,6 +209,7 @@ impl Call {
             Key::UpperCased(_) => Some("with the key in upper case"),
             Key::Padded(_) => Some("with spaces around the key"),
             Key::FreeForm => Some("with a long key that is not a UUID"),
+            Key::Another(_) => Some("with another key"),
         };
         let body = match self.body {
             Body::Same => None,
@@ -178,16 +223,25 @@ impl Call {
             Body::Malformed => Some("with a malformed body"),
             Body::Dangling => Some("naming an input that does not exist"),
             Body::SiblingRoute => Some("on a sibling route"),
+            Body::OtherOperation => Some("for another operation"),
+            Body::OwnAccounts => Some("with accounts of its own"),
         };
         let flags = [
             (self.tenant == Tenant::Other, "from the second tenant"),
             (self.header.is_some(), "with the header that must be ignored"),
             (self.new_connection, "on a new connection"),
             (self.late && !self.last, "after a wait"),
-            (self.last, "at the end of the run"),
+            (self.last, "late in the watch"),
             (self.control, "as a control"),
         ];
         key.into_iter().chain(body).chain(flags.iter().filter(|flag| flag.0).map(|flag| flag.1)).collect()
+    }
+}
+
+impl Key {
+    /// Whether the contract leaves open what such a key leads to.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::UpperCased(_) | Self::Padded(_) | Self::FreeForm)
     }
 }
 

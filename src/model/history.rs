@@ -1,4 +1,4 @@
-//! The evidence of one case: its exchanges in order, with the facts read from each answer.
+//! What one case planned, and what happened: its requests in order, with the facts read from each answer.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Attempt, Conduct, Witness, is_default};
+use super::{Attempt, Conduct, Place, Step, is_default};
 
 /// What must be escaped for text to stay one part of a URL.
 pub const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -21,11 +21,20 @@ pub type State = IndexMap<Arc<str>, Value>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct History {
+    #[serde(skip_serializing_if = "is_default")]
+    pub plan: Vec<Step>,
+    /// How many of the planned steps were played to their end.
+    #[serde(skip_serializing_if = "is_default")]
+    pub steps_done: usize,
     pub exchanges: Vec<Exchange>,
+    /// What happened that is no request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub events: Vec<Event>,
     #[serde(skip_serializing_if = "is_default")]
     pub bursts: Vec<Burst>,
+    /// How the requests of the whole run that repeat nothing have fared. Kept only if a request here failed.
     #[serde(skip_serializing_if = "is_default")]
-    pub witness: Option<Witness>,
+    pub others: Tally,
     /// Why the case stopped before its last step.
     #[serde(skip_serializing_if = "is_default")]
     pub stopped: Option<String>,
@@ -38,6 +47,30 @@ pub struct History {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Event {
+    pub at_us: u64,
+    pub what: Occurrence,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Occurrence {
+    /// The steps began again on new records, to see whether an error recurs.
+    RepeatedAfterError,
+    /// The steps began again, because a payment was rejected or held.
+    RepeatedAfterRejection,
+    /// Records were made and left alone, to see whether they change by themselves.
+    LeftUntouched,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    pub sent: u64,
+    /// Got a 5xx, or no answer.
+    pub failed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Exchange {
     pub purpose: Purpose,
     pub request: Request,
@@ -46,6 +79,8 @@ pub struct Exchange {
     /// Microseconds from the start of the run until the outcome was known.
     pub ended_us: u64,
     pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub place: Option<Place>,
     /// An index into the history's bursts.
     #[serde(default, skip_serializing_if = "is_default")]
     pub burst: Option<usize>,
@@ -65,11 +100,16 @@ pub enum Purpose {
         record: usize,
     },
     /// Route 0 returns the record itself; the others are reads about it.
-    /// `settled` means that the record's last write was at least the settle time ago.
     Read {
         record: usize,
         route: usize,
-        settled: bool,
+    },
+    ReadReady {
+        record: usize,
+    },
+    /// Cancels the record, or deactivates an account that it names.
+    Withdraw {
+        record: usize,
     },
     /// Counts money or records.
     Witness,
@@ -128,8 +168,6 @@ pub struct Burst {
     pub staggered: bool,
     /// Microseconds between the first release and the last.
     pub spread_us: u64,
-    /// Whether the burst is evidence of a race. Its answers are judged either way.
-    pub counts: bool,
 }
 
 /// Facts read from an answer by the suite's paths. Judges use these, since stored bodies may be cut.
@@ -146,6 +184,26 @@ pub struct Seen {
     pub expires: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub worth: Worth,
+    /// When the record says that it was made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub issued: Option<String>,
+    /// The payment is rejected, held or cancelled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub void: bool,
+    /// The record that a refusal or a redirect points to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub names: Option<String>,
+    /// The answer's values for the fields that the request has too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub echo: State,
+    #[serde(skip_serializing_if = "is_default")]
+    pub readiness: Option<Readiness>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Readiness {
+    pub value: String,
+    pub is_ready: bool,
 }
 
 /// What a payment is worth without and with its fee. A server's total may count either.
@@ -172,7 +230,16 @@ impl History {
 
 impl Exchange {
     pub fn new(purpose: Purpose, request: Request, outcome: Outcome) -> Self {
-        Self { purpose, request, sent_us: 0, ended_us: 0, outcome, burst: None, seen: Seen::default() }
+        Self {
+            purpose,
+            request,
+            sent_us: 0,
+            ended_us: 0,
+            outcome,
+            place: None,
+            burst: None,
+            seen: Seen::default(),
+        }
     }
 
     /// The status that the application itself gave, if it gave one.
@@ -187,14 +254,14 @@ impl Exchange {
     /// Whether the server may have acted on the request without our hearing of it.
     pub fn is_in_doubt(&self) -> bool {
         match &self.outcome {
-            Outcome::Answered(answer) => !answer.is_from_application(),
+            Outcome::Answered(answer) => answer.status >= 500 || answer.status == 408,
             Outcome::Cut { at } => *at == CutPoint::AfterLastByte,
             Outcome::NotSent { .. } => false,
             Outcome::Unknown { .. } => true,
         }
     }
 
-    /// What the exchange was for, in a few words.
+    /// What the request was for, in a few words.
     pub fn label(&self) -> String {
         match &self.purpose {
             Purpose::SetUp { resource } => format!("set up {resource}"),
@@ -204,7 +271,9 @@ impl Exchange {
             }
             Purpose::Deactivate { record } => format!("deactivate record {}", record + 1),
             Purpose::Read { record, .. } => format!("read record {}", record + 1),
-            Purpose::Witness => "read a witness".to_owned(),
+            Purpose::ReadReady { record } => format!("read whether record {} is ready", record + 1),
+            Purpose::Withdraw { record } => format!("cancel record {} or close its account", record + 1),
+            Purpose::Witness => "read the total or the list".to_owned(),
             Purpose::Client { label } => label.clone(),
         }
     }
@@ -215,13 +284,26 @@ impl Purpose {
     pub fn record(&self) -> Option<usize> {
         match self {
             Self::Create(attempt) => Some(attempt.call.record),
-            Self::Deactivate { record } | Self::Read { record, .. } => Some(*record),
+            Self::Deactivate { record }
+            | Self::Read { record, .. }
+            | Self::ReadReady { record }
+            | Self::Withdraw { record } => Some(*record),
             _ => None,
         }
     }
 }
 
 impl Request {
+    /// With a body, a read is a POST of that JSON.
+    pub fn posting(mut self, body: Option<Value>) -> Self {
+        if let Some(body) = body {
+            self.headers.retain(|(name, _)| name != "content-type");
+            self.headers.push(("content-type".to_owned(), "application/json".to_owned()));
+            (self.method, self.body) = ("POST".to_owned(), body.to_string());
+        }
+        self
+    }
+
     pub fn add_query(&mut self, name: &str, value: &str) {
         let joint = if self.url.contains('?') { '&' } else { '?' };
         let [name, value] = [name, value].map(|text| utf8_percent_encode(text, URL_RESERVED));
@@ -239,6 +321,11 @@ impl Outcome {
 
     pub fn succeeded(&self) -> bool {
         self.answer().is_some_and(|answer| (200..300).contains(&answer.status))
+    }
+
+    /// A 5xx, or no answer to a request that left.
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Unknown { .. }) || self.answer().is_some_and(|answer| answer.status >= 500)
     }
 
     /// The outcome on one line: a status with the start of an error's text, or what happened instead.
@@ -260,6 +347,11 @@ impl Outcome {
 }
 
 impl Answer {
+    /// Null if the body is not JSON.
+    pub fn json(&self) -> Value {
+        serde_json::from_str(self.body.trim_start_matches('\u{feff}')).unwrap_or_default()
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers
             .iter()
@@ -273,7 +365,7 @@ impl Answer {
         matches!(self.status, 408 | 429 | 502..=504 | 520..=530)
     }
 
-    /// Whether the body is a web page, which no API of ours answers.
+    /// Whether the body is markup, as a firewall or a web site answers.
     pub fn is_page(&self) -> bool {
         self.body.trim_start().starts_with('<')
     }

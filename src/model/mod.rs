@@ -9,8 +9,8 @@ mod history;
 mod judgement;
 mod kind;
 mod report;
+mod step;
 mod terms;
-mod witness;
 
 pub use backend::*;
 pub use baseline::*;
@@ -21,8 +21,8 @@ pub use history::*;
 pub use judgement::*;
 pub use kind::*;
 pub use report::*;
+pub use step::*;
 pub use terms::*;
-pub use witness::*;
 
 /// Keeps default values out of stored reports.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

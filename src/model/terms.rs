@@ -1,10 +1,12 @@
 //! What one resource promises. Stored with each case, so that its evidence can be judged again without the suite.
 
+use std::time::Duration;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{Source, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -24,6 +26,21 @@ pub struct Terms {
     /// Whether records state when they stop being valid.
     #[serde(skip_serializing_if = "is_default")]
     pub expires: bool,
+    /// The write may happen once for each record that it acts on, whatever its key.
+    #[serde(skip_serializing_if = "is_default")]
+    pub once: bool,
+    /// The key is the record's address, so another payload under it may be an update.
+    #[serde(skip_serializing_if = "is_default")]
+    pub key_in_path: bool,
+    /// The write acts on a record that its path names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_action: bool,
+    /// Where effects are counted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sources: Vec<Source>,
+    pub settle_ms: u64,
+    /// How far a read may trail a write.
+    pub watch_ms: u64,
 }
 
 /// The statuses that a create may answer.
@@ -97,13 +114,49 @@ pub enum Topic {
     Fresh,
 }
 
+impl Terms {
+    /// The topic that the case is mainly about.
+    pub fn focus(&self) -> Option<Topic> {
+        self.checks.first().copied()
+    }
+
+    /// Whether only what no idempotent API may do is a breach, since the API's own contract is not known.
+    pub fn is_any_api(&self) -> bool {
+        self.status.compares_payloads() || self.once
+    }
+
+    pub fn watch(&self) -> Duration {
+        Duration::from_millis(self.watch_ms)
+    }
+}
+
 impl Statuses {
+    pub fn compares_payloads(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
+    /// Whether the suite names the status as a success, whatever its class.
+    pub fn states(&self, status: u16) -> bool {
+        [&self.created, &self.replayed, &self.already_made].iter().any(|list| list.contains(&status))
+    }
+
+    /// Whether only a known key gets the status.
+    pub fn means_replay(&self, status: u16) -> bool {
+        self.already_made.contains(&status)
+            || (self.replayed.contains(&status) && !self.created.contains(&status))
+    }
+
+    /// Whether only a new record gets the status.
+    pub fn means_new(&self, status: u16) -> bool {
+        self.is_created(status) && !self.is_replayed(status)
+    }
+
     pub fn is_created(&self, status: u16) -> bool {
         Self::allows(&self.created, status)
     }
 
     pub fn is_replayed(&self, status: u16) -> bool {
-        Self::allows(&self.replayed, status)
+        Self::allows(&self.replayed, status) || self.already_made.contains(&status)
     }
 
     pub fn is_in_flight(&self, status: u16) -> bool {

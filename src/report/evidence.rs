@@ -19,8 +19,7 @@ pub fn result(exchange: &Exchange) -> String {
 
 pub fn burst(burst: &Burst, width: usize) -> String {
     let shape = if burst.staggered { "staggered over" } else { "released within" };
-    let weight = if burst.counts { "" } else { "; too loose to count as a race" };
-    format!("{} {shape} {} on {}{weight}", count(width, "request"), micros(burst.spread_us), burst.protocol)
+    format!("{} {shape} {} on {}", count(width, "request"), micros(burst.spread_us), burst.protocol)
 }
 
 /// How a repeated case went.

@@ -23,6 +23,7 @@ mod progress;
 mod shorten;
 pub mod stored;
 mod text;
+mod upgrade;
 
 pub use baseline::Baseline;
 pub use console::{Console, Verbosity};

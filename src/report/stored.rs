@@ -42,8 +42,7 @@ pub fn read(path: &Path) -> anyhow::Result<Report> {
 fn parse(text: &str) -> anyhow::Result<Report> {
     let report = match serde_json::from_str::<Report>(text) {
         Ok(report) if report.format == FORMAT => report,
-        Ok(report) if report.format == 1 => from_json(serde_json::from_str(text)?)?,
-        _ => return diagnose(text),
+        _ => diagnose(text)?,
     };
     for shard in report.run.shard.iter().chain(&report.run.missing_shards) {
         let possible = (1..=shard.of).contains(&shard.index) && shard.of <= MAX_SHARDS;
@@ -58,15 +57,14 @@ fn parse(text: &str) -> anyhow::Result<Report> {
 }
 
 /// A report of this format or an earlier one, such as a certificate holds.
-pub fn from_json(json: serde_json::Value) -> anyhow::Result<Report> {
-    let mut report: Report = serde_json::from_value(json)?;
-    if report.format == 1 {
-        (report.format, report.run.upgraded_from) = (FORMAT, Some(1));
+pub fn from_json(mut json: serde_json::Value) -> anyhow::Result<Report> {
+    if json["format"] == 1 {
+        super::upgrade::from_format_1(&mut json)?;
     }
-    Ok(report)
+    Ok(serde_path_to_error::deserialize(json)?)
 }
 
-/// Reads a refused file again, slowly, to find the first thing that its owner should hear.
+/// Reads a file again, slowly: to upgrade it, or to find the first thing that its owner should hear.
 fn diagnose(text: &str) -> anyhow::Result<Report> {
     #[derive(Deserialize)]
     #[serde(expecting = "a JSON object")]
@@ -77,6 +75,7 @@ fn diagnose(text: &str) -> anyhow::Result<Report> {
         Err(error) if error.is_eof() => bail!("it is empty or cut short ({error})"),
         Err(error) => bail!("it is not a report.json ({error})"),
         Ok(Version { format: None }) => bail!("it is not a report.json (it has no \"format\")"),
+        Ok(Version { format: Some(1) }) => from_json(serde_json::from_str(text)?),
         Ok(Version { format: Some(format) }) if format != u64::from(FORMAT) => bail!(
             "it has format {format}, and this retrysafe reads format {FORMAT}; use the version that wrote it"
         ),

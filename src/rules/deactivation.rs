@@ -1,7 +1,7 @@
 //! A deactivation lasts, and repeating it changes nothing.
 
-use super::Step::{Create, Deactivate, Prepare, Read, ReadRelated, Settle};
 use super::{Rule, Script, Subject, chosen};
+use crate::model::Step::{Create, Deactivate, Prepare, Read, ReadRelated, Settle};
 use crate::model::{Call, Profile, Topic};
 
 pub const REPEAT: Rule = Rule {
@@ -17,7 +17,9 @@ pub const SAME_BODY: Rule = Rule {
 };
 
 fn repeat(subject: &Subject) -> Option<Script> {
-    subject.covers(Topic::Repeat, Profile::Smoke).then_some(())?;
+    if !subject.covers(Topic::Repeat, Profile::Smoke) {
+        return None;
+    }
     if subject.is_smoke() {
         return subject
             .script(&[Topic::Repeat, Topic::Deactivate], [Prepare(0), Deactivate(0), Deactivate(0)]);
@@ -33,8 +35,12 @@ fn repeat(subject: &Subject) -> Option<Script> {
 }
 
 fn same_body(subject: &Subject) -> Option<Script> {
-    (subject.covers(Topic::Repeat, Profile::Thorough) && subject.resource.key.is_none()).then_some(())?;
-    subject
-        .script(&[], [Create(Call::to(0)), Create(Call::to(0))])
-        .filter(|_| !subject.resource.promises(Topic::Fresh))
+    let resource = subject.resource;
+    if !subject.covers(Topic::Repeat, Profile::Thorough)
+        || resource.key.is_some()
+        || resource.promises(Topic::Fresh)
+    {
+        return None;
+    }
+    subject.script(&[], [Create(Call::to(0)), Create(Call::to(0))])
 }

@@ -1,7 +1,7 @@
 //! Some creates are never deduplicated.
 
-use super::Step::{Create, Read, Settle};
 use super::{Rule, Script, Subject};
+use crate::model::Step::{Create, Read, Settle};
 use crate::model::{Body, Call, Profile, Topic};
 
 pub const FRESH: Rule = Rule {
@@ -11,7 +11,9 @@ pub const FRESH: Rule = Rule {
 };
 
 fn plan(subject: &Subject) -> Option<Script> {
-    subject.covers(Topic::Fresh, Profile::Smoke).then_some(())?;
+    if !subject.covers(Topic::Fresh, Profile::Smoke) {
+        return None;
+    }
     let same = |record| Call::to(record).body(Body::DataOf(0));
     if subject.is_smoke() {
         return subject.script(&[Topic::Fresh], [Create(Call::to(0)), Create(same(1))]);

@@ -1,6 +1,4 @@
-//! What to send to each kind of resource, and what the answers mean. Rules plan and judge, but do no I/O.
-//!
-//! Every rule is a list of steps. One judge, a small model of the contract, reads the history of any of them.
+//! What to send to each kind of resource. Every rule is a list of steps, and one judge reads the history of any of them.
 
 mod deactivation;
 mod fresh;
@@ -11,9 +9,7 @@ mod reads;
 mod replays;
 mod sequence;
 
-use std::time::Duration;
-
-use crate::model::{Call, CutPoint, Profile, Topic};
+use crate::model::{Profile, Step, Topic};
 use crate::suite::{Resource, Suite};
 
 /// In the order in which they start. The long ones come early, so that they overlap the rest.
@@ -53,6 +49,10 @@ pub struct Subject<'a> {
     pub race_width: Option<usize>,
     pub race_rounds: Option<usize>,
     pub seed: u64,
+    /// The run has a source of evidence on the resource's effects.
+    pub can_count: bool,
+    /// The run may cancel what it makes.
+    pub cleans_up: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -62,48 +62,8 @@ pub struct Script {
     pub steps: Vec<Step>,
     /// The steps were drawn at random, so a failure is worth shrinking.
     pub is_generated: bool,
-}
-
-/// Numbers name the records of one case.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
-    /// Sends a create, and retries it as a careful client would.
-    Create(Call),
-    /// Sends a create once every case has ended and the run is cleaned up: the latest retry that a run can make.
-    CreateAtEnd(Call),
-    /// Sends copies of a create that overlap. With `renewed`, the last has single-use inputs of its own.
-    Burst {
-        call: Call,
-        race: Race,
-        renewed: bool,
-    },
-    /// Sends a create and hangs up: at once, or, with `lingers`, while the server should be at work.
-    Cut {
-        call: Call,
-        at: CutPoint,
-        lingers: bool,
-    },
-    /// Makes a record that is ready to be deactivated.
-    Prepare(usize),
-    Deactivate(usize),
-    /// Overlapping deactivations, which carry the header that must be ignored.
-    DeactivateBurst(usize, Race),
-    Read(usize),
-    ReadRelated(usize),
-    /// Gives late effects and trailing reads their time.
-    Settle,
-    /// Waits until the record's single-use inputs have expired, unless that takes longer than this.
-    Expire {
-        record: usize,
-        patience: Duration,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Race {
-    pub width: usize,
-    /// Which round of staggered bursts this is; each has a wider gap. Simultaneous if absent.
-    pub stagger: Option<usize>,
+    /// No other case may run meanwhile. Such cases come last, before the closing count.
+    pub runs_alone: bool,
 }
 
 impl Subject<'_> {
@@ -127,45 +87,28 @@ impl Subject<'_> {
 
     /// Whether to try a variation that is dear in money and seldom the only one to show a fault.
     fn can_afford_extras(&self) -> bool {
-        self.is_thorough() || (!self.resource.brief && self.resource.money.is_none())
+        self.is_thorough()
+            || (!self.resource.brief && (self.resource.money.is_none() || self.resource.is_any_api()))
     }
 
-    fn has_single_use_inputs(&self) -> bool {
-        self.suite.needs(self.resource).any(|needed| needed.single_use)
+    /// Whether a retry may bring new single-use inputs, such as a fresh quote.
+    fn has_renewable_inputs(&self) -> bool {
+        self.suite.inputs(self.resource).next().is_some() && !self.resource.is_action
+    }
+
+    /// Whether a create names parties, to which its key must not be scoped.
+    fn has_parties(&self) -> bool {
+        self.resource.promises(Topic::Tenant)
+            && self.suite.needs(self.resource).any(|needed| !needed.single_use)
     }
 
     /// The steps, as a check of whichever of `topics` the resource promises.
     fn script(&self, topics: &[Topic], steps: impl IntoIterator<Item = Step>) -> Option<Script> {
-        let can_check = |topic: &Topic| match topic {
-            Topic::Effect => !self.is_smoke() && self.resource.is_witnessed(),
-            _ => true,
+        let can_check = |topic: &Topic| {
+            if *topic == Topic::Effect { self.can_count } else { self.resource.promises(*topic) }
         };
-        let checks = topics.iter().copied().filter(|topic| self.resource.promises(*topic)).filter(can_check);
-        Some(Script { checks: checks.collect(), steps: steps.into_iter().collect(), is_generated: false })
-    }
-}
-
-impl Step {
-    pub fn call(&self) -> Option<&Call> {
-        match self {
-            Self::Create(call)
-            | Self::CreateAtEnd(call)
-            | Self::Burst { call, .. }
-            | Self::Cut { call, .. } => Some(call),
-            _ => None,
-        }
-    }
-
-    pub fn record(&self) -> Option<usize> {
-        match self {
-            Self::Prepare(record)
-            | Self::Deactivate(record)
-            | Self::DeactivateBurst(record, _)
-            | Self::Read(record)
-            | Self::ReadRelated(record)
-            | Self::Expire { record, .. } => Some(*record),
-            _ => self.call().map(|call| call.record),
-        }
+        let checks = topics.iter().copied().filter(can_check).collect();
+        Some(Script { checks, steps: steps.into_iter().collect(), ..Script::default() })
     }
 }
 

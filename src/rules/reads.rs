@@ -1,7 +1,7 @@
 //! Reading a record changes nothing.
 
-use super::Step::{Create, Read, ReadRelated, Settle};
 use super::{Rule, Script, Subject, chosen};
+use crate::model::Step::{Create, Read, ReadRelated, Settle};
 use crate::model::{Body, Call, Profile, Topic};
 
 pub const READ_SAFE: Rule =
@@ -10,9 +10,13 @@ pub const READ_SAFE: Rule =
 fn plan(subject: &Subject) -> Option<Script> {
     let resource = subject.resource;
     // `repeat` reads a record that can be deactivated, both before and after.
-    (subject.covers(Topic::Read, Profile::Standard) && !resource.promises(Topic::Repeat)).then_some(())?;
-    (!subject.is_brief()).then_some(())?;
-    let body = if subject.has_single_use_inputs() { Body::InputsRead } else { Body::Same };
+    if !subject.covers(Topic::Read, Profile::Standard)
+        || resource.promises(Topic::Repeat)
+        || subject.is_brief()
+    {
+        return None;
+    }
+    let body = if subject.has_renewable_inputs() { Body::InputsRead } else { Body::Same };
     // A wait first puts every read in a later second than the create, for timestamps that have no fraction.
     let steps = chosen([
         (true, Create(Call::to(0).body(body))),

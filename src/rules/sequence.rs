@@ -4,8 +4,8 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Race, Rule, Script, Step, Subject};
-use crate::model::{Body, Call, CutPoint, Key, Profile, Topic};
+use super::{Rule, Script, Subject};
+use crate::model::{Body, Call, Copies, CutPoint, Key, Profile, Race, Step, Topic};
 
 pub const SHORT: Rule =
     Rule { id: "sequence", about: "Play random steps on two records.", plan: |subject| plan(subject, 2, 14) };
@@ -21,7 +21,9 @@ const MOST_WAITS: usize = 2;
 
 fn plan(subject: &Subject, records: usize, length: usize) -> Option<Script> {
     let is_keyed = subject.covers(Topic::Replay, Profile::Thorough);
-    (is_keyed || subject.covers(Topic::Repeat, Profile::Thorough)).then_some(())?;
+    if !is_keyed && !subject.covers(Topic::Repeat, Profile::Thorough) {
+        return None;
+    }
     let mut random = ChaCha8Rng::seed_from_u64(subject.seed);
     let mut steps = Vec::new();
     for record in 0..records {
@@ -54,7 +56,9 @@ fn plan(subject: &Subject, records: usize, length: usize) -> Option<Script> {
 fn call(subject: &Subject, record: usize) -> Call {
     let call = Call::to(record);
     match record {
-        2 => call.key(Key::LastDiffers(0)),
+        2 if subject.resource.key.is_some() && subject.resource.advisory.is_empty() => {
+            call.key(Key::LastDiffers(0))
+        }
         3 if can_switch_tenant(subject) => call.key(Key::SameAs(0)).other_tenant(),
         _ => call,
     }
@@ -76,12 +80,14 @@ fn create_step(
     let call = Call { new_connection: random.random(), ..call(subject, record) };
     // Until an answer says which body made the record, another body would leave its amount in doubt.
     let is_made = earlier.iter().any(|step| matches!(step, Step::Create(made) if made.record == record));
-    let bodies: &[Body] =
-        if is_made { &[Body::Same, Body::Reformatted, Body::Renewed, Body::Changed] } else { &[Body::Same] };
+    let varied = [Body::Same, Body::Reformatted, Body::Changed, Body::Renewed];
+    let bodies = &varied[..if is_made { 3 + usize::from(subject.has_renewable_inputs()) } else { 1 }];
+    let copies =
+        if random.random() && !subject.resource.is_any_api() { Copies::OtherValues } else { Copies::Same };
     match choice {
-        3 | 4 => Step::Burst { call, race, renewed: subject.has_single_use_inputs() && random.random() },
-        5 => Step::Cut { call, at: CutPoint::MidBody, lingers: false },
-        6 => Step::Cut { call, at: CutPoint::AfterLastByte, lingers: random.random() },
+        3 | 4 => Step::Burst { call, race, copies },
+        5 => Step::Cut { call, at: CutPoint::MidBody, also_at_work: false },
+        6 => Step::Cut { call, at: CutPoint::AfterLastByte, also_at_work: false },
         _ => {
             let header = random.random_bool(0.3).then(|| random.random_range(0..2));
             Step::Create(Call { header, ..call.body(*bodies.choose(random).unwrap_or(&Body::Same)) })

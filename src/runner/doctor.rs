@@ -7,7 +7,8 @@ use rust_decimal::prelude::ToPrimitive;
 
 use super::session::Session;
 use super::{Options, Plan};
-use crate::client::{Client, Errand, Stop, Target, diagnose};
+use crate::client::{Client, OutgoingRequest, Stop, Target, diagnose};
+use crate::ledger::Cap;
 use crate::model::{Purpose, Tenant};
 use crate::suite::{Probe, Resource, Scope, Suite, Template, decimal};
 
@@ -21,7 +22,8 @@ pub struct Checkup {
 pub async fn examine(suite: Arc<Suite>, target: &Target) -> anyhow::Result<Vec<Checkup>> {
     let options = Options::default();
     let plan = Plan::new(&suite, &options, target.pace(&suite))?;
-    let session = Session::new(Client::new(suite.clone(), target, u64::MAX)?, options, &plan)?;
+    let nothing = Cap { amount: Decimal::ZERO, is_given: true };
+    let session = Session::new(Client::new(suite.clone(), target, u64::MAX)?, options, nothing)?;
     let mut doctor = Doctor { session: &session, target, checkups: Vec::new() };
 
     // Any answer to this shows the connection to work, for a suite that names no reads of its own.
@@ -91,8 +93,9 @@ impl Doctor<'_> {
         let checks: Vec<_> = checks.iter().map(|name| suite.var_name(tenant, name)).collect();
         let (scope, mut log) = (suite.scope(tenant).with_fake(session.faker.largest()), Vec::new());
         let sent = async {
-            let errand = Errand::new(tenant, session.client.request(tenant, "GET", path, &scope, turn)?);
-            session.send(&mut log, Purpose::Witness, None, errand).await
+            let outgoing =
+                OutgoingRequest::new(tenant, session.client.request(tenant, "GET", path, &scope, turn)?);
+            session.send(&mut log, Purpose::Witness, None, outgoing).await
         };
         let (sent, base) = (sent.await, connection.base(turn));
         let answered = log.last().filter(|last| last.outcome.answer().is_some());

@@ -10,20 +10,26 @@ use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all};
 use tokio::sync::OnceCell;
 
+use super::drafts::{Draft, set_up_draft};
 use super::readiness::Awaited;
 use super::session::{Reply, Session};
-use crate::client::{Errand, Stop};
+use crate::client::{OnFailure, Stop};
 use crate::model::{Exchange, Purpose, Tenant};
-use crate::suite::{Fake, Record, Resource, Scope, Suite, new_uuid, seed_of};
+use crate::suite::{Fake, Record, Resource, Scope, Suite, seed_of};
 
 /// Whose records a case uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Party {
     Shared,
-    /// One that no other case uses at the same time, so that its total and list are this case's alone.
-    Owner(usize),
+    /// One that no other case uses, so that its total and list are this case's alone.
+    Payer(usize),
     /// Other than the case's own, in every role.
-    Strangers,
+    Others,
+    /// The case's own parties, with accounts that are made for one record.
+    OwnAccounts {
+        payer: Option<usize>,
+        record: u64,
+    },
 }
 
 /// A record that was set up, or why it could not be, with the exchanges that show either.
@@ -46,12 +52,24 @@ pub struct Fixtures {
     /// For each tenant that met a 403, whether its credentials are to blame.
     pub credentials: RefCell<HashMap<Tenant, Once<Result<(), Stop>>>>,
     /// The ids of the single-use inputs handed out so far.
-    inputs: RefCell<HashSet<String>>,
+    inputs: RefCell<HashSet<(Tenant, Arc<str>, String)>>,
 }
 
 impl Party {
+    pub fn with_own_accounts(self, record: u64) -> Self {
+        Self::OwnAccounts { payer: if let Self::Payer(payer) = self { Some(payer) } else { None }, record }
+    }
+
     /// The party whose `needed` serves this party's case of `subject`.
     pub fn of(self, suite: &Suite, tenant: Tenant, subject: &Resource, needed: &Resource) -> Self {
+        if let Self::OwnAccounts { payer, .. } = self {
+            let usual = payer.map_or(Self::Shared, Self::Payer);
+            return if suite.is_own_account(subject, needed) {
+                self
+            } else {
+                usual.of(suite, tenant, subject, needed)
+            };
+        }
         let owner = subject
             .witness
             .owner
@@ -60,11 +78,11 @@ impl Party {
         let is_given = |resource| suite.given(tenant, resource).is_some();
         match (self, owner) {
             // A key scoped to the payer shows only with another, even one that has no account of its own.
-            (Self::Strangers, Some(owner)) if *owner == needed.name && is_given(needed) => self,
+            (Self::Others, Some(owner)) if *owner == needed.name && is_given(needed) => self,
             _ if is_given(needed) || owner.is_some_and(|owner| is_given(&suite.resources[owner])) => {
                 Self::Shared
             }
-            (Self::Owner(_), Some(_)) | (Self::Strangers, _) => self,
+            (Self::Payer(_), Some(_)) | (Self::Others, _) => self,
             _ => Self::Shared,
         }
     }
@@ -120,7 +138,7 @@ impl Session {
                 // The same choices for every party, so that a seed's data does not depend on who gets which.
                 let fake = self.faker.fake(seed_of(self.options.seed, &needed.name), 0);
                 let scope = self.with_inputs(&mut exchanges, needed, tenant, scope, fake).await?;
-                let (record, _) = self.make(&mut exchanges, set_up(needed), needed, tenant, &scope).await?;
+                let record = self.make(&mut exchanges, &set_up_draft(self, needed, tenant, &scope)?).await?;
                 let awaited = Awaited { resource: needed, tenant, scope: &scope, record: &record };
                 self.await_ready(&mut exchanges, awaited, false).await?;
                 Ok(record)
@@ -140,10 +158,16 @@ impl Session {
         fake: Fake,
     ) -> Result<Scope, Stop> {
         let mut scope = scope.with_fake(fake);
-        for input in self.client.suite.needs(subject).filter(|needed| needed.single_use) {
-            let (record, _) = self.make(log, set_up(input), input, tenant, &scope).await?;
+        for input in self.client.suite.inputs(subject) {
+            let record = self.make(log, &set_up_draft(self, input, tenant, &scope)?).await?;
+            Box::pin(self.await_ready(
+                log,
+                Awaited { resource: input, tenant, scope: &scope, record: &record },
+                false,
+            ))
+            .await?;
             // A create refused for a shared input would be blamed on its key.
-            if !self.fixtures.inputs.borrow_mut().insert(record.id.clone()) {
+            if !self.fixtures.inputs.borrow_mut().insert((tenant, input.name.clone(), record.id.clone())) {
                 return Err(self.unusable(input, tenant, "the server gave the same one twice"));
             }
             scope.set(&input.name, record);
@@ -151,23 +175,12 @@ impl Session {
         Ok(scope)
     }
 
-    /// Creates a record as a means to an end, and returns it with its index among the created.
-    pub async fn make(
-        &self,
-        log: &mut Vec<Exchange>,
-        purpose: Purpose,
-        resource: &Resource,
-        tenant: Tenant,
-        scope: &Scope,
-    ) -> Result<(Arc<Record>, usize), Stop> {
-        let mut request = self.client.request(tenant, &resource.method, &resource.path, scope, 0)?;
-        let fields =
-            resource.write(&mut request, resource.body.json(scope)?, Some(&new_uuid().to_string()), false);
-        self.spend_on(resource, scope)?;
-        let errand = || Errand { must_exist: true, ..Errand::new(tenant, request.clone()) };
-        let mut reply = self.send(log, purpose.clone(), Some(resource), errand()).await?;
-        if reply.status == 403 && Box::pin(self.look_into_403(log, resource, tenant, scope)).await? {
-            reply = self.send(log, purpose, Some(resource), errand()).await?;
+    /// Creates a record as a means to an end.
+    pub async fn make(&self, log: &mut Vec<Exchange>, draft: &Draft<'_>) -> Result<Arc<Record>, Stop> {
+        let (resource, tenant) = (draft.resource, draft.call().tenant);
+        let mut reply = self.create(log, draft, None, OnFailure::Retry).await?;
+        if reply.status == 403 && Box::pin(self.look_into_403(log, resource, tenant, &draft.scope)).await? {
+            reply = self.create(log, draft, None, OnFailure::Retry).await?;
         }
         let Reply { id, json, .. } = reply;
         let Some(id) = id else {
@@ -178,8 +191,7 @@ impl Session {
             };
             return Err(self.unusable(resource, tenant, &why));
         };
-        let index = self.created(resource, tenant, scope, &id);
-        Ok((Arc::new(Record { id, fields, answer: resource.unwrap(&json).clone() }), index))
+        Ok(Arc::new(Record { id, fields: draft.body.clone(), answer: resource.unwrap(&json).clone() }))
     }
 
     pub fn unusable(&self, resource: &Resource, tenant: Tenant, why: &str) -> Stop {

@@ -9,6 +9,7 @@ use crate::suite::new_uuid;
 pub struct Keys {
     by_record: HashMap<usize, String>,
     header_values: HashMap<usize, String>,
+    unknown_ids: HashMap<usize, String>,
 }
 
 impl Keys {
@@ -18,7 +19,7 @@ impl Keys {
         Some(match form {
             Key::Absent => return None,
             Key::Fresh => of(record),
-            Key::SameAs(other) => of(other),
+            Key::SameAs(other) | Key::Another(other) => of(other),
             Key::LastDiffers(other) => with_other_digit(of(other), 35),
             Key::FirstDiffers(other) => with_other_digit(of(other), 0),
             Key::Transposed(other) => {
@@ -29,6 +30,11 @@ impl Keys {
             Key::Padded(other) => format!(" {} ", of(other)),
             Key::FreeForm => format!("order:2027/{0}_{0}", of(record)),
         })
+    }
+
+    /// An id that no record has, and that stays the same when the record's request is repeated.
+    pub fn unknown_id(&mut self, record: usize) -> String {
+        self.unknown_ids.entry(record).or_insert_with(mint).clone()
     }
 
     pub fn header_value(&mut self, number: usize) -> String {

@@ -1,187 +1,224 @@
-//! Finds the rows that a case added to a list, through its pages, in as few requests as its order allows.
+//! Enters a list's rows in a book, each with the facts that tie it to us or to someone else.
 
-use indexmap::IndexMap;
-use serde_json::Value;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
-use super::play::Play;
-use super::witness::Lease;
-use crate::client::{Errand, Stop};
-use crate::model::{Listing, Purpose, Reading, Request, Row, Tenant};
-use crate::suite::{List, text};
+use rust_decimal::Decimal;
+use serde_json::{Map, Value};
 
-/// More than a sender's limits allow rows for, at a hundred a page.
-const MOST_PAGES: usize = 200;
+use super::session::Session;
+use crate::client::Client;
+use crate::evidence::list::{self, Rows, Search};
+use crate::evidence::{Reader, Unreadable};
+use crate::judge::effects::EDGE_ROWS;
+use crate::judge::same;
+use crate::model::{Occasion, Request, Row, Tenant};
+use crate::suite::{List, Resource, Scope, text};
 
-/// Rows that are new to us, by id, in the server's order; or why there are none to be had.
-type Scan = Result<IndexMap<String, Value>, String>;
+/// More kinds of body than a case sends. A repeated case sends the same kinds again.
+const MOST_BODIES: usize = 256;
 
-impl Play<'_> {
-    /// Returns what the judge needs, and the new rows' ids. With nothing `wanted`, it only learns what is there already.
-    pub async fn list(
-        &mut self,
-        lease: &mut Lease,
-        wanted: &[String],
-        may_skip: bool,
-    ) -> Result<(Option<Reading<Listing>>, Vec<String>), Stop> {
-        let Some(spec) = &self.resource.witness.list else { return Ok((None, Vec::new())) };
-        let known_route = lease.pool.list_route.get();
-        let mut scan = Err("none of the list's paths can be filled in".to_owned());
-        for (route, path) in
-            spec.path.iter().enumerate().filter(|(route, _)| known_route.is_none_or(|known| known == *route))
-        {
-            let Ok(request) = self.session.client.request(Tenant::Own, "GET", path, &lease.scope, 0) else {
-                continue;
-            };
-            scan = self.scan(spec, &request, lease, wanted, may_skip).await?;
-            let shows_ours = scan.as_ref().is_ok_and(|rows| wanted.iter().any(|id| rows.contains_key(id)));
-            if shows_ours {
-                lease.pool.list_route.set(Some(route));
+pub struct Listing {
+    /// The first page, by each of the suite's paths that can be filled in.
+    routes: Vec<(usize, Request)>,
+    payer: Option<String>,
+    /// What was listed at the opening.
+    old: RefCell<HashSet<String>>,
+    /// The plain fields of the bodies that we sent, and of the rows that they made.
+    bodies: RefCell<Vec<Map<String, Value>>>,
+}
+
+/// The ids and keys of a book's records.
+struct Ours {
+    ids: Vec<String>,
+    keys: Vec<(String, usize)>,
+}
+
+impl Listing {
+    pub fn new(client: &Client, spec: &List, tenant: Tenant, scope: &Scope, payer: Option<String>) -> Self {
+        let request = |path| {
+            let body = spec.body.as_ref().map(|body| body.json(scope)).transpose().ok()?;
+            Some(client.request(tenant, "GET", path, scope, 0).ok()?.posting(body))
+        };
+        let routes = spec.path.iter().enumerate().filter_map(|(route, path)| Some((route, request(path)?)));
+        Self::by(routes.collect(), payer)
+    }
+
+    pub fn by(routes: Vec<(usize, Request)>, payer: Option<String>) -> Self {
+        Self { routes, payer, old: RefCell::default(), bodies: RefCell::default() }
+    }
+
+    pub fn remember(&self, body: &Value) {
+        let fields = body.as_object().into_iter().flatten().filter(|(_, value)| text(value).is_some());
+        let plain: Map<_, _> = fields.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let mut bodies = self.bodies.borrow_mut();
+        if (!plain.is_empty() || bodies.is_empty()) && !bodies.contains(&plain) {
+            if bodies.len() == MOST_BODIES {
+                bodies.remove(0);
             }
-            if shows_ours || (scan.is_ok() && wanted.is_empty()) {
+            bodies.push(plain);
+        }
+    }
+
+    /// Returns how many rows the book's payer has.
+    pub async fn read(
+        &self,
+        session: &Session,
+        reader: &mut Reader<'_>,
+        resource: &Resource,
+        book: usize,
+        occasion: &Occasion,
+        at_us: u64,
+    ) -> Result<Decimal, Unreadable> {
+        let spec = resource.witness.list.as_ref().ok_or(Unreadable("the suite has no list".to_owned()))?;
+        let is_opening = *occasion == Occasion::Opening;
+        let ours = ours(session, book);
+        let known = self.old.borrow().clone();
+        let search =
+            Search { resource, spec, known: &known, wanted: if is_opening { &[] } else { &ours.ids } };
+        let known_route = session.learnt.list_routes.borrow().get(&resource.name).copied();
+        let mut found = Err(Unreadable("none of the list's paths can be filled in".to_owned()));
+        for (route, first) in
+            self.routes.iter().filter(|(route, _)| known_route.is_none_or(|known| known == *route))
+        {
+            let rows = list::read(reader, &search, first).await;
+            // A filter that the server does not understand finds nothing, so only rows show that a path works.
+            let shows_ours =
+                rows.as_ref().is_ok_and(|rows| search.wanted.iter().any(|id| rows.contains_key(id)));
+            let is_enough =
+                rows.as_ref().is_ok_and(|rows| search.wanted.is_empty() && (!is_opening || !rows.is_empty()));
+            if shows_ours {
+                session.learnt.list_routes.borrow_mut().insert(resource.name.clone(), *route);
+            }
+            if shows_ours || found.is_err() || (is_opening && is_enough) {
+                session.books.count.borrow_mut().books[book].list_path = Some(session.client.path_of(first));
+                found = rows;
+            }
+            if shows_ours || is_enough {
                 break;
             }
         }
-        let rows = match scan {
-            Ok(rows) => rows,
-            Err(why) => return Ok((Some(Reading::Blind(why)), Vec::new())),
-        };
+        let rows = self.describe(session, resource, book, &ours, found?, at_us, is_opening);
+        let entered = &mut session.books.count.borrow_mut().books[book].rows;
+        merge(entered, rows);
+        Ok((self.old.borrow().len() + entered.iter().filter(|row| !row.old).count()).into())
+    }
 
-        let owner = self
-            .resource
-            .witness
-            .owner
-            .as_ref()
-            .and_then(|owner| lease.scope.record(owner))
-            .map(|owner| &owner.id);
-        let mut added = Vec::new();
-        for (id, row) in &rows {
-            let is_owners =
-                spec.owner_at.first(row, text).zip(owner).map(|(its, ours)| its.eq_ignore_ascii_case(ours));
-            let is_traced = self.ids.contains_key(id) || self.has_our_key(row);
-            let ours = is_traced
-                || is_owners.map_or_else(
-                    || self.resembles_ours(row, owner),
-                    |is_owners| is_owners && (!lease.is_shared || self.resembles_ours(row, owner)),
+    #[expect(clippy::too_many_arguments, reason = "each is one fact of the reading")]
+    fn describe(
+        &self,
+        session: &Session,
+        resource: &Resource,
+        book: usize,
+        ours: &Ours,
+        found: Rows,
+        at_us: u64,
+        is_opening: bool,
+    ) -> Vec<Row> {
+        let (tenant, shared) =
+            session.books.ask(|count| (count.books[book].tenant, count.books[book].shared));
+        let our_ids: HashSet<_> = ours.ids.iter().collect();
+        // A row may spell a value otherwise than its request did, and then so will a second row.
+        for row in found.iter().filter(|(id, _)| our_ids.contains(id)).map(|(_, row)| row).take(1) {
+            let bodies = self.bodies.borrow().clone();
+            let sent_names: HashSet<_> = bodies.iter().flat_map(Map::keys).collect();
+            let as_listed =
+                row.as_object().into_iter().flatten().filter(|(name, _)| sent_names.contains(name));
+            self.remember(&as_listed.map(|(name, value)| (name.clone(), value.clone())).collect());
+        }
+        // An action's list may hold the records that it acts on.
+        let parents = || session.client.suite.inputs(resource).filter(|_| resource.is_action);
+        let same_list = || parents().chain([resource]).map(|listed| &listed.name);
+        let mut rows = Vec::new();
+        for (mut id, json) in found {
+            let owner = resource.witness.list.as_ref().and_then(|spec| spec.owner_at.first(&json, text));
+            let is_other_payers =
+                owner.zip(self.payer.as_ref()).is_some_and(|(its, ours)| !its.eq_ignore_ascii_case(ours));
+            let answered = our_ids.contains(&id) || session.ledger.was_answered(same_list(), &id);
+            let written = if answered || is_other_payers { String::new() } else { json.to_string() };
+            let key_of = ours.keys.iter().find(|(key, _)| written.contains(key.as_str()));
+            if let Some((key, _)) = key_of {
+                session.ledger.found(
+                    &resource.name,
+                    &id,
+                    session.undo(resource, tenant, &session.books.access(book).scope, &id),
                 );
-            let ours = ours && (self.has_answer_with(id) || !self.is_another_cases(id));
-            if ours && !self.ids.contains_key(id) && !wanted.is_empty() && !self.has_other_tenant {
-                self.ids
-                    .insert(id.clone(), self.session.created(self.resource, Tenant::Own, &lease.scope, id));
+                session
+                    .unanswered
+                    .borrow_mut()
+                    .retain(|unanswered, _| resource.key_as_sent(unanswered.trim()) != *key);
             }
-            if ours || is_owners != Some(false) {
-                let id = self.session.client.secrets.masked(id);
-                added.push(Row {
-                    id,
-                    ours,
-                    worth: self.resource.worth_of(row),
-                    void: self.resource.is_void(row),
-                });
+            let old = is_opening && !our_ids.contains(&id) && key_of.is_none();
+            if old {
+                self.old.borrow_mut().insert(id.clone());
             }
-        }
-        let listing = Listing { before: lease.books.rows.len(), added };
-        lease.books.has_foreign_rows =
-            lease.is_shared && listing.added.iter().any(|row| !row.ours || wanted.is_empty());
-        if wanted.is_empty() {
-            lease.books.rows.extend(rows.keys().cloned());
-            lease.books.is_listed = true;
-        }
-        Ok((Some(Reading::Seen(listing)), rows.into_keys().collect()))
-    }
-
-    async fn scan(
-        &mut self,
-        spec: &List,
-        first_page: &Request,
-        lease: &Lease,
-        wanted: &[String],
-        may_skip: bool,
-    ) -> Result<Scan, Stop> {
-        let known = &lease.books.rows;
-        let (mut found, mut page, mut page_size, mut previous) = (IndexMap::new(), 0, 0, Vec::new());
-        for _ in 0..MOST_PAGES {
-            let mut request = first_page.clone();
-            spec.page.iter().for_each(|name| request.add_query(name, &(spec.first_page + page).to_string()));
-            let reply = self
-                .session
-                .send(&mut self.history.exchanges, Purpose::Witness, None, Errand::new(Tenant::Own, request))
-                .await?;
-            let rows = match spec.rows.first(&reply.json, Value::as_array) {
-                Some(rows) => rows,
-                // Some servers refuse a page past the last.
-                None if page > 0 && matches!(reply.status, 400 | 404) => return Ok(Ok(found)),
-                None if reply.succeeded() => {
-                    return Ok(Err(format!("the list's answer has no array at {}", spec.rows.describe())));
-                }
-                None => return Ok(Err(format!("reading the list gave {}", reply.status))),
-            };
-            let ids: Vec<_> =
-                rows.iter().filter_map(|row| self.resource.id_of(row).or_else(|| text(&row["id"]))).collect();
-            if ids.len() < rows.len() {
-                return Ok(Err(format!("the list's rows have no id at {}", self.resource.id.describe())));
-            }
-            found.extend(ids.iter().cloned().zip(rows.iter().cloned()).filter(|(id, _)| !known.contains(id)));
-
-            let has_wanted = wanted.iter().all(|id| found.contains_key(id));
-            let is_complete = match spec.count.first(&reply.json, Value::as_u64) {
-                Some(count) => {
-                    has_wanted && (known.len() + found.len()) as u64 >= count
-                        || (page * page_size + ids.len()) as u64 >= count
-                }
-                // Newest first, and we are past the new ones.
-                None => {
-                    has_wanted && !wanted.is_empty() && ids.last().is_some_and(|last| known.contains(last))
-                }
-            };
-            if is_complete
-                || spec.page.is_none()
-                || ids.is_empty()
-                || ids.len() < page_size
-                || ids == previous
+            let names_payer =
+                self.payer.as_ref().is_some_and(|payer| written.contains(&format!("\"{payer}\"")));
+            let resembles = !old && !written.is_empty() && self.resembles(&json);
+            if is_other_payers
+                || !(shared || our_ids.contains(&id) || key_of.is_some() || names_payer || resembles)
             {
-                return Ok(Ok(found));
+                continue;
             }
-            page_size = ids.len();
-            // Oldest first: the new rows begin where the known ones end.
-            page = if may_skip && page == 0 && found.is_empty() {
-                (known.len() / page_size).max(1)
-            } else {
-                page + 1
-            };
-            previous = ids;
+            session.client.secrets.mask_id(&mut id);
+            let (worth, void_us) = (resource.worth_of(&json), resource.is_void(&json).then_some(at_us));
+            rows.push(Row {
+                id,
+                seen_us: at_us,
+                old,
+                answered,
+                key_of: key_of.map(|it| it.1),
+                names_payer,
+                resembles,
+                worth,
+                void_us,
+            });
         }
-        Ok(Err(format!("the list has more than {MOST_PAGES} pages")))
+        if is_opening && rows.len() > 2 * EDGE_ROWS {
+            let (last, mut place) = (rows.len() - EDGE_ROWS, 0);
+            rows.retain(|row| {
+                place += 1;
+                !row.old || place <= EDGE_ROWS || place > last
+            });
+        }
+        rows
     }
 
-    fn has_answer_with(&self, id: &str) -> bool {
-        self.history.exchanges.iter().any(|exchange| exchange.seen.id.as_deref() == Some(id))
+    fn resembles(&self, row: &Value) -> bool {
+        let agrees = |(name, sent): (&String, &Value)| text(&row[name]).is_none() || same(sent, &row[name]);
+        self.bodies.borrow().iter().any(|body| body.iter().all(agrees))
     }
+}
 
-    /// Cases that count nothing, and set-up for other resources, add rows like ours to the same list.
-    fn is_another_cases(&self, id: &str) -> bool {
-        let created = self.session.created.borrow();
-        created.iter().enumerate().rev().any(|(index, made)| {
-            *made.id == *id && made.resource == self.resource.name && self.ids.get(id) != Some(&index)
-        })
-    }
+fn ours(session: &Session, book: usize) -> Ours {
+    session.books.ask(|count| {
+        let resource = &session.client.suite.resources[&count.books[book].resource];
+        let (mut ids, mut keys) = (Vec::new(), Vec::new());
+        for index in &count.books[book].records {
+            let writes = count.records[*index].writes.iter();
+            // A replay that named this payer is answered with another payer's record.
+            let made_here = writes.clone().next().is_some_and(|first| first.book == Some(book));
+            ids.extend(writes.clone().filter(|_| made_here).filter_map(|write| write.id.clone()));
+            keys.extend(
+                writes.filter_map(|write| Some((resource.key_as_sent(write.key.as_ref()?.trim()), *index))),
+            );
+        }
+        ids.dedup();
+        keys.dedup();
+        Ours { ids, keys }
+    })
+}
 
-    fn has_our_key(&self, row: &Value) -> bool {
-        let text = row.to_string();
-        self.history
-            .creates()
-            .any(|(_, _, attempt)| attempt.key.as_ref().is_some_and(|key| text.contains(key.trim())))
+/// A row that an earlier reading held stays, since a page may no longer reach it.
+fn merge(entered: &mut Vec<Row>, mut found: Vec<Row>) {
+    let earlier: HashMap<_, _> =
+        entered.iter().map(|row| (row.id.clone(), (row.seen_us, row.void_us))).collect();
+    for row in &mut found {
+        if let Some((seen_us, void_us)) = earlier.get(&row.id) {
+            (row.seen_us, row.void_us) = (*seen_us, void_us.or(row.void_us));
+        }
     }
-
-    /// Whether the row agrees with a body that we sent on every plain field that both have, but for the ids that other callers use too.
-    fn resembles_ours(&self, row: &Value, owner: Option<&String>) -> bool {
-        let suite = &self.session.client.suite;
-        let given: Vec<_> =
-            suite.needs(self.resource).filter_map(|needed| suite.given(Tenant::Own, needed)).collect();
-        self.bodies.iter().filter_map(Value::as_object).any(|body| {
-            let plain = body.iter().filter_map(|(name, sent)| Some((text(sent)?, text(row.get(name)?)?)));
-            let shared: Vec<_> =
-                plain.filter(|(sent, _)| Some(sent) != owner && !given.contains(&sent.as_str())).collect();
-            // With no owner and nothing to go by, the user has given us this list as ours to count.
-            shared.iter().all(|(sent, listed)| sent == listed) && (!shared.is_empty() || owner.is_none())
-        })
-    }
+    let found_ids: HashSet<_> = found.iter().map(|row| row.id.clone()).collect();
+    entered.retain(|row| !found_ids.contains(&row.id));
+    entered.extend(found);
 }

@@ -1,60 +1,43 @@
-//! Plays the cases against a server and collects the evidence. It does the I/O, and leaves opinions to the rules.
+//! Plays the cases against a server and records what happens. It does the I/O, and asks the judge what to do next.
 
-mod bodies;
-mod bursts;
-mod cleanup;
-mod creates;
-mod deactivations;
+mod books;
+mod closing;
+mod cost;
 mod doctor;
-mod expiry;
+mod drafts;
 mod fixtures;
 mod keys;
+mod learnt;
 mod listing;
+mod options;
 mod outcomes;
 mod oversight;
 mod plan;
-mod play;
+mod player;
 mod readiness;
-mod reads;
+mod recheck;
+mod routes;
 mod session;
 mod shrink;
-mod witness;
+mod steps;
+mod turn;
 
-use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rust_decimal::Decimal;
+use anyhow::ensure;
 
 use crate::client::{Client, Target};
-use crate::model::{CaseReport, FORMAT, Profile, Report, Run, Shard};
+use crate::ledger::Cap;
+use crate::model::{CaseReport, FORMAT, Report, Run, Waits};
 use crate::suite::Suite;
+pub use cost::Cost;
 pub use doctor::{Checkup, examine};
-pub use oversight::oversee;
-pub use plan::{Case, Cost, Plan, Selection};
+pub use options::Options;
+pub use oversight::{interrupted, oversee};
+pub use plan::{Case, Plan, Selection};
+pub use recheck::Recheck;
 use session::Session;
-
-/// What to run, and how.
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub profile: Profile,
-    pub selection: Selection,
-    pub shard: Option<Shard>,
-    pub seed: u64,
-    pub repeat: NonZeroU64,
-    pub concurrency: Option<NonZeroUsize>,
-    /// How long late effects and trailing reads get, and how late the late replay comes.
-    pub settle: Duration,
-    pub race_width: Option<usize>,
-    pub race_rounds: Option<usize>,
-    pub max_requests: Option<u64>,
-    pub max_spend: Option<Decimal>,
-    pub strict: bool,
-    pub no_skips: bool,
-    pub cleanup: bool,
-    /// The command that, with `--exact` and a case's name after it, runs that case again.
-    pub rerun: String,
-}
 
 /// What a run tells whoever watches it.
 pub enum Event<'a> {
@@ -62,28 +45,6 @@ pub enum Event<'a> {
     /// The wait before the closing count has this long to go.
     Watching(Duration),
     Finished(&'a CaseReport),
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            profile: Profile::default(),
-            selection: Selection::default(),
-            shard: None,
-            seed: rand::random::<u32>().into(),
-            repeat: NonZeroU64::MIN,
-            concurrency: None,
-            settle: Duration::from_secs(1),
-            race_width: None,
-            race_rounds: None,
-            max_requests: None,
-            max_spend: None,
-            strict: false,
-            no_skips: false,
-            cleanup: true,
-            rerun: "retrysafe run".to_owned(),
-        }
-    }
 }
 
 /// A plan and the means to carry it out. Making one sends nothing.
@@ -94,46 +55,80 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(suite: Arc<Suite>, mut target: Target, options: Options) -> anyhow::Result<Self> {
-        target.guard(&suite)?;
         // Shards run side by side, against one limit.
         if let Some((shard, rate)) = options.shard.zip(target.pace(&suite)) {
             target.rate = Some((rate.get() / shard.of).try_into().unwrap_or(std::num::NonZeroU32::MIN));
         }
         let plan = Plan::new(&suite, &options, target.pace(&suite))?;
-        let client =
-            Client::new(suite, &target, options.max_requests.unwrap_or(plan.cost.with_headroom().requests))?;
-        Ok(Self { session: Session::new(client, options, &plan)?, plan })
+        suite.require_vars(plan.cases.iter().map(|case| &*case.resource))?;
+        Ok(Self { session: open_session(suite, &target, options, plan.cost)?, plan })
     }
 
     /// Runs the cases, until `interrupt` if that comes first, and then cleans up.
-    pub async fn run(self, interrupt: impl Future<Output = ()>, watch: impl Fn(Event)) -> Report {
-        let (session, client) = (&self.session, &self.session.client);
-        let interrupt = async {
-            interrupt.await;
-            session.interrupted.cancel();
-        };
-        let work = outcomes::run_cases(session, &self.plan, &watch);
-        let ((cases, halted), run) = oversee(client, work, interrupt, &watch).await;
-        let (suite, options) = (&client.suite, &session.options);
-        let run = Run {
-            profile: options.profile,
-            seed: options.seed,
-            tag: session.faker.tag.to_string(),
-            spent: session.spending.spent(),
-            filters: options.selection.as_typed(),
-            shard: options.shard,
-            strict: options.strict,
-            no_skips: options.no_skips,
-            halted,
-            ..run
-        };
-        Report {
-            format: FORMAT,
-            run,
-            clauses: suite.clauses.clone(),
-            cases,
-            counts: vec![],
-            created: session.take_created(),
-        }
+    pub async fn run(self, interrupt: impl Future<Output = ()>, watcher: impl Fn(Event)) -> Report {
+        let work = outcomes::run_cases(&self.session, &self.plan, &watcher);
+        let mut report = conduct(&self.session, work, interrupt, &watcher).await;
+        report.run.planned = self.plan.of_all_shards;
+        report
+    }
+}
+
+/// A session within the user's caps, or within room enough for a run that should cost `cost`.
+fn open_session(suite: Arc<Suite>, target: &Target, options: Options, cost: Cost) -> anyhow::Result<Session> {
+    target.guard(&suite)?;
+    ensure!(
+        options.max_spend.is_none() || cost.unpriced == 0,
+        "--max-spend cannot be kept, because the amount of a request is unknown. Give it as the variable `amount`, \
+         or as `money.amount` in the suite; 0 says that it moves no money"
+    );
+    let by_default = cost.with_headroom(&options);
+    let cap =
+        Cap { amount: options.max_spend.unwrap_or(by_default.money), is_given: options.max_spend.is_some() };
+    let client = Client::new(suite, target, options.max_requests.unwrap_or(by_default.requests))?;
+    let session = Session::new(client, options, cap)?;
+    session.spare_bursts.set(1 + cost.requests as usize / 200);
+    Ok(session)
+}
+
+/// Awaits the cases and how long their effects were watched, cleans up, and makes the report.
+async fn conduct(
+    session: &Session,
+    cases: impl Future<Output = (Vec<CaseReport>, Option<Duration>)>,
+    interrupt: impl Future<Output = ()>,
+    watcher: &impl Fn(Event),
+) -> Report {
+    let (client, options) = (&session.client, &session.options);
+    let work = async {
+        let done = cases.await;
+        closing::clean_up(session).await;
+        done
+    };
+    let ((cases, watched), run) = oversee(client, work, interrupt, watcher).await;
+    let run = Run {
+        profile: options.profile,
+        seed: options.seed,
+        tag: session.faker.tag.to_string(),
+        spent: session.ledger.spent(),
+        unpriced: session.ledger.unpriced(),
+        waits: Some(Waits {
+            settle_ms: options.settle.as_millis() as u64,
+            watch_ms: options.watch().as_millis() as u64,
+        }),
+        watched_ms: watched.map(|watched| watched.as_millis() as u64),
+        filters: options.selection.as_typed(),
+        shard: options.shard,
+        strict: options.strict,
+        no_skips: options.no_skips,
+        halted: session.halted(),
+        ..run
+    };
+    let counts = Vec::from_iter(Some(session.books.count.take()).filter(|count| !count.books.is_empty()));
+    Report {
+        format: FORMAT,
+        run,
+        clauses: client.suite.clauses.clone(),
+        cases,
+        counts,
+        created: client.created(&session.ledger),
     }
 }

@@ -1,142 +1,223 @@
-//! Runs the cases side by side, as often as asked, and keeps one outcome for each.
+//! Runs the cases side by side, as often as asked, and gives each its verdict once all its evidence is in.
 
-use std::num::NonZeroUsize;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::future::join_all;
 
-use super::play::{Played, play};
+use super::closing::{self, Closed};
+use super::player::Player;
 use super::session::Session;
-use super::{Case, Event, Plan, cleanup, shrink};
-use crate::client::Stop;
-use crate::judge::judge;
-use crate::model::{CaseReport, History, Judgement, Purpose, Verdict};
-
-/// Enough for every case of a built-in suite to overlap its waits with the others'.
-const UNPACED_CONCURRENCY: usize = 64;
-
-/// Under a pace, more cases at once only stretch each one, until its quotes expire.
-const PACED_CONCURRENCY: usize = 6;
+use super::{Case, Event, Plan, shrink};
+use crate::judge::effects::{self, Effects};
+use crate::judge::judge_with_effects;
+use crate::model::{CLOSING_RULE, CaseReport, History, Judgement, Occasion, Terms, Topic, Verdict};
 
 /// The runs of one case so far. Only the weightiest is kept, so that memory does not grow with `--repeat`.
 #[derive(Default)]
-struct Tally {
-    kept: Option<(Judgement, Played)>,
+struct Runs<'a> {
+    kept: Option<(Judgement, Player<'a>)>,
     runs: u64,
     failed_runs: u64,
     took: Duration,
     report: Option<CaseReport>,
 }
 
-/// Returns the cases' reports in their listed order, and why the run ended early if it did.
+/// Returns the cases' reports in their listed order, and how long after the last retry their effects were counted.
 pub async fn run_cases(
     session: &Session,
     plan: &Plan,
-    watch: &impl Fn(Event),
-) -> (Vec<CaseReport>, Option<String>) {
-    let (options, client) = (&session.options, &session.client);
-    // After a halt every case still gets its verdict, but none is repeated.
-    let jobs = plan.cases.iter().enumerate().flat_map(|(index, case)| {
-        (0..case.runs)
-            .take_while(|turn| *turn == 0 || session.halted().is_none())
-            .map(move |turn| (index, case, turn))
-    });
-    let runs = futures::stream::iter(jobs).map(|(index, case, turn)| async move {
-        let began = Instant::now();
-        (index, run_once(session, case, turn).await, began.elapsed())
-    });
-    let by_default = if plan.pace.is_some() { PACED_CONCURRENCY } else { UNPACED_CONCURRENCY };
-    let mut runs = pin!(runs.buffer_unordered(options.concurrency.map_or(by_default, NonZeroUsize::get)));
+    watcher: &impl Fn(Event),
+) -> (Vec<CaseReport>, Option<Duration>) {
+    let mut all: Vec<_> = plan.cases.iter().map(|_| Runs::default()).collect();
+    play_cases(session, plan, false, session.options.cases_at_once(plan.pace), &mut all, watcher).await;
+    play_cases(session, plan, true, 1, &mut all, watcher).await;
 
-    let mut tallies: Vec<_> = plan.cases.iter().map(|_| Tally::default()).collect();
-    while let Some((index, (judgement, played), took)) = runs.next().await {
-        let (case, tally) = (&plan.cases[index], &mut tallies[index]);
-        tally.add(judgement, played, took);
-        if tally.runs == case.runs
-            && tally.kept.as_ref().is_some_and(|(_, played)| played.last_word.is_none())
-        {
-            tally.finish(session, case, watch);
+    let waiting = all.iter_mut().filter_map(|runs| runs.kept.as_mut());
+    let late_replays = join_all(waiting.map(|(_, player)| Box::pin(player.play_late_replays())));
+    let closed = closing::close(session, late_replays, watcher).await;
+    closing::experiment(session, async |name| {
+        if let Some(case) = plan.cases.iter().find(|case| *case.name == *name) {
+            Box::pin(Player::new(session, case, &case.script.steps, case.runs).play(Occasion::Alone(name)))
+                .await;
         }
-    }
-    // Trouble in cleaning up says nothing about the cases.
-    let halted = session.halted();
-    if options.cleanup {
-        cleanup::clean_up(session).await;
-    }
-    let last_words = plan.cases.iter().zip(&mut tallies).map(async |(case, tally)| {
-        if let Some((judgement, played)) =
-            tally.kept.as_mut().filter(|(judgement, _)| judgement.verdict != Verdict::Fail)
-            && client.halt_reason().is_none()
-            && let Some((errand, attempt)) = played.last_word.take()
-        {
-            let (resource, history) = (&client.suite.resources[&case.resource], &mut played.history);
-            let sent = session.send(&mut history.exchanges, Purpose::Create(attempt), Some(resource), errand);
-            if let Some(Err(Stop::Trouble(why))) = session.interrupted.run_until_cancelled(sent).await {
-                history.stopped = Some(why);
-            }
-            *judgement = judged(session, case, history);
-            tally.failed_runs += u64::from(judgement.verdict == Verdict::Fail);
-        }
-        tally.finish(session, case, watch);
-    });
-    join_all(last_words).await;
+    })
+    .await;
 
-    let mut reports: Vec<_> = plan.cases.iter().zip(tallies).collect();
+    let mut effects = session.books.ask(effects::by_case);
+    effects.values().for_each(|effects| session.ledger.add_surplus(effects.surplus));
+    for (case, runs) in plan.cases.iter().zip(&mut all) {
+        runs.finish(session, &closed, effects.swap_remove(case.name.as_str()).as_ref(), watcher);
+    }
+    let mut reports: Vec<_> = plan.cases.iter().zip(all).collect();
     reports.sort_by_key(|(case, _)| case.position);
-    let halted = halted.or_else(|| session.halted().filter(|_| session.interrupted.is_cancelled()));
-    (reports.into_iter().filter_map(|(_, tally)| tally.report).collect(), halted)
-}
-
-async fn run_once(session: &Session, case: &Case, turn: u64) -> (Judgement, Played) {
-    let mut played = play(session, case, &case.script.steps, turn).await;
-    let mut judgement = judged(session, case, &played.history);
-    if case.script.is_generated && judgement.verdict == Verdict::Fail {
-        played.history = Box::pin(shrink::shrink(session, case, played.history)).await;
-        judgement = judged(session, case, &played.history);
+    let mut reports: Vec<_> = reports.into_iter().filter_map(|(_, runs)| runs.report).collect();
+    for (name, effects) in effects {
+        reports.extend(
+            closing_case(session, plan, &closed, &name, &effects)
+                .inspect(|case| watcher(Event::Finished(case))),
+        );
     }
-    (judgement, played)
+    (reports, closed.watched)
 }
 
-fn judged(session: &Session, case: &Case, history: &History) -> Judgement {
-    let judgement = judge(&case.terms, history);
+/// Plays the cases that run `alone`, or the others.
+async fn play_cases<'a>(
+    session: &'a Session,
+    plan: &'a Plan,
+    alone: bool,
+    at_once: usize,
+    all: &mut [Runs<'a>],
+    watcher: &impl Fn(Event),
+) {
+    // After a halt every case still gets its verdict, but none is repeated.
+    let jobs = plan.cases.iter().enumerate().filter(|(_, case)| case.script.runs_alone == alone).flat_map(
+        |(index, case)| {
+            (0..case.runs)
+                .take_while(|run| *run == 0 || session.halted().is_none())
+                .map(move |run| (index, case, run))
+        },
+    );
+    let played = futures::stream::iter(jobs).map(|(index, case, run)| async move {
+        let began = Instant::now();
+        let mut player = Player::new(session, case, &case.script.steps, run);
+        player.play(Occasion::Turn(case.name.as_str().into())).await;
+        (index, player, began.elapsed())
+    });
+    let played = played.map(async |played| {
+        let (index, mut player, took) = played.await;
+        let mut judgement = so_far(&player);
+        if player.case.script.is_generated && judgement.verdict == Verdict::Fail {
+            player = Box::pin(shrink::shrink(player)).await;
+            judgement = so_far(&player);
+        }
+        (index, judgement, player, took)
+    });
+    let mut played = pin!(played.buffer_unordered(at_once));
+    while let Some((index, judgement, player, took)) = played.next().await {
+        let runs = &mut all[index];
+        runs.add(judgement, player, took);
+        if runs.runs == plan.cases[index].runs && !runs.awaits_the_end() {
+            runs.finish(session, &Closed::default(), None, watcher);
+        }
+    }
+}
+
+/// The verdict on the answers, before the count and the late replays have had their say.
+fn so_far(player: &Player) -> Judgement {
+    let mut judgement = judged(player.session, player.terms(), &player.history, Some(&Effects::default()));
+    if player.has_late_replays() && judgement.verdict == Verdict::Inconclusive {
+        let history = History { steps_done: player.history.plan.len(), ..player.history.clone() };
+        judgement = judged(player.session, player.terms(), &history, Some(&Effects::default()));
+    }
+    judgement
+}
+
+pub fn judged(session: &Session, terms: &Terms, history: &History, effects: Option<&Effects>) -> Judgement {
+    let judgement = judge_with_effects(terms, history, effects);
     if session.options.strict { judgement.strict() } else { judgement }
 }
 
-impl Tally {
-    fn add(&mut self, judgement: Judgement, played: Played, took: Duration) {
+impl<'a> Runs<'a> {
+    fn add(&mut self, judgement: Judgement, player: Player<'a>, took: Duration) {
         self.runs += 1;
         self.failed_runs += u64::from(judgement.verdict == Verdict::Fail);
         self.took += took;
         let weight = |judgement: &Judgement| (judgement.verdict, !judgement.notes.is_empty());
         if self.kept.as_ref().is_none_or(|(kept, _)| weight(&judgement) > weight(kept)) {
-            self.kept = Some((judgement, played));
+            self.kept = Some((judgement, player));
         }
     }
 
-    fn finish(&mut self, session: &Session, case: &Case, watch: &impl Fn(Event)) {
-        let Some((judgement, Played { history, .. })) = self.kept.take() else { return };
-        let options = &session.options;
-        watch(Event::Finished(
-            self.report.insert(CaseReport {
-                name: case.name.clone(),
-                judgement,
-                baseline: None,
-                resource: case.resource.to_string(),
-                rule: case.rule.id.to_owned(),
-                about: case.rule.about.to_owned(),
-                clauses: case.clauses(),
-                duration_ms: self.took.as_millis() as u64,
-                runs: self.runs,
-                failed_runs: self.failed_runs,
-                rerun: session
-                    .client
-                    .secrets
-                    .masked(format!("{} --seed {} --exact {}", options.rerun, options.seed, case.name)),
-                terms: case.terms.clone(),
-                history,
-            }),
-        ));
+    /// Whether the rest of the run can still change the verdict.
+    fn awaits_the_end(&mut self) -> bool {
+        self.kept.as_mut().is_some_and(|(_, player)| {
+            player.case.is_counted || player.has_late_replays() || player.compare_with_others()
+        })
     }
+
+    fn finish(
+        &mut self,
+        session: &Session,
+        closed: &Closed,
+        effects: Option<&Effects>,
+        watcher: &impl Fn(Event),
+    ) {
+        let Some((_, mut player)) = self.kept.take() else { return };
+        player.compare_with_others();
+        let Player { case, mut history, turn, .. } = player;
+        let mut books = Vec::from_iter(turn.iter().flat_map(|turn| turn.books(session)));
+        books.sort_unstable();
+        history
+            .exchanges
+            .extend(books.into_iter().filter_map(|book| closed.logs.get(book)).flatten().cloned());
+        if case.is_counted && closed.watched.is_none() && history.skipped.is_none() {
+            history.stopped = history.stopped.or(session.client.halt_reason().cloned());
+        }
+        let judgement = judged(session, &case.terms, &history, effects);
+        let report = CaseReport {
+            duration_ms: self.took.as_millis() as u64,
+            runs: self.runs,
+            failed_runs: if judgement.verdict == Verdict::Fail { self.failed_runs.max(1) } else { 0 },
+            ..report_of(session, case, judgement, history)
+        };
+        watcher(Event::Finished(self.report.insert(report)));
+    }
+}
+
+fn report_of(session: &Session, case: &Case, judgement: Judgement, history: History) -> CaseReport {
+    CaseReport {
+        name: case.name.clone(),
+        failed_runs: u64::from(judgement.verdict == Verdict::Fail),
+        judgement,
+        baseline: None,
+        resource: case.resource.to_string(),
+        rule: case.rule.id.to_owned(),
+        about: case.rule.about.to_owned(),
+        clauses: case.clauses(),
+        duration_ms: 0,
+        runs: 1,
+        rerun: rerun(session, &[case.name.as_str().into()]),
+        terms: case.terms.clone(),
+        history,
+    }
+}
+
+fn rerun(session: &Session, cases: &[Arc<str>]) -> String {
+    let options = &session.options;
+    session.client.secrets.masked(format!(
+        "{} --seed {} --exact {}",
+        options.rerun,
+        options.seed,
+        cases.join(" ")
+    ))
+}
+
+/// The case that takes a breach which the evidence lays at no other's door.
+fn closing_case(
+    session: &Session,
+    plan: &Plan,
+    closed: &Closed,
+    name: &str,
+    effects: &Effects,
+) -> Option<CaseReport> {
+    let candidate = plan
+        .cases
+        .iter()
+        .find(|case| effects.candidates.first().is_some_and(|first| **first == *case.name))?;
+    let terms = Terms { checks: vec![Topic::Effect], ..candidate.terms.clone() };
+    let is_shared = |book: &usize| session.books.ask(|count| count.books[*book].shared);
+    let logs = closed.logs.iter().enumerate().filter(|(book, _)| is_shared(book)).flat_map(|(_, log)| log);
+    let history = History { exchanges: logs.cloned().collect(), ..History::default() };
+    Some(CaseReport {
+        name: name.to_owned(),
+        rule: CLOSING_RULE.to_owned(),
+        about: "Count the effects of all the cases once the watch has ended.".to_owned(),
+        clauses: terms.clauses.get(&Topic::Effect).into_iter().cloned().collect(),
+        rerun: rerun(session, &effects.candidates),
+        terms: terms.clone(),
+        ..report_of(session, candidate, judged(session, &terms, &history, Some(effects)), history)
+    })
 }

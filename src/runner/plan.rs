@@ -1,23 +1,16 @@
-//! Which cases a run has, and the requests and money that they will take. No network.
+//! Which cases a run has, and in which order. No network.
 
-use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
-use rust_decimal::Decimal;
 
 use super::Options;
-use super::fixtures::Party;
-use crate::model::{Body, Call, Key, Tenant, Terms, Topic};
-use crate::rules::{RULES, Rule, Script, Step, Subject};
+use super::cost::{self, Cost};
+use crate::model::{Body, Call, Key, Profile, Shard, Source, Step, Tenant, Terms, Topic};
+use crate::rules::{RULES, Rule, Script, Subject};
 use crate::suite::document::suggestion;
 use crate::suite::{Resource, Suite, seed_of};
-
-/// Cases that count side effects at the same time need an owner each, at three requests apiece.
-/// Unpaced, this many keep the waits of a default run to about four seconds; under a pace the waits are hidden anyway.
-const UNPACED_OWNERS: usize = 6;
-const PACED_OWNERS: usize = 2;
 
 /// Selects cases by name, as libtest does.
 #[derive(Clone, Debug, Default)]
@@ -33,8 +26,8 @@ pub struct Plan {
     /// The whole run against a server that answers everything at the first try, shared set-up and clean-up included.
     pub cost: Cost,
     pub pace: Option<NonZeroU32>,
-    /// How many cases of one resource may count side effects at once.
-    pub(super) owners: usize,
+    /// In a shard, the names of all the shards' cases.
+    pub of_all_shards: Vec<String>,
 }
 
 pub struct Case {
@@ -51,14 +44,11 @@ pub struct Case {
     pub cost: Cost,
     /// How often it runs.
     pub runs: u64,
+    /// Its writes are entered in the run's count.
+    pub is_counted: bool,
+    /// Cases with one queue share a count that cannot tell their writes apart, and so take turns.
+    pub queue: Option<String>,
     pub(super) seed: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Cost {
-    pub requests: u64,
-    /// The most that it pays to a server that keeps the contract, fees aside.
-    pub money: Decimal,
 }
 
 impl Selection {
@@ -81,16 +71,6 @@ impl Selection {
     }
 }
 
-impl Cost {
-    /// The default caps: room for polls, pages, retries, redone bursts, controls and the payouts of a faulty server.
-    pub fn with_headroom(self) -> Self {
-        Self {
-            requests: self.requests.saturating_mul(2).saturating_add(300),
-            money: self.money * Decimal::from(8),
-        }
-    }
-}
-
 impl Plan {
     pub fn new(suite: &Suite, options: &Options, pace: Option<NonZeroU32>) -> anyhow::Result<Self> {
         let mut cases = generate(suite, options);
@@ -98,79 +78,89 @@ impl Plan {
         let selection = &options.selection;
         let names = || cases.iter().map(|case| case.name.as_str());
         if let Some(filter) = selection.idle_filter(names()) {
-            let profile = options.profile.name();
-            bail!(
-                "no case of the {profile} profile matches `{filter}`{} (`retrysafe list` shows them)",
-                suggestion(filter, names())
-            );
+            let (profile, hint) = (options.profile.name(), suggestion(filter, names()));
+            bail!("no case of the {profile} profile matches `{filter}`{hint} (`retrysafe list` shows them)");
         }
         cases.retain(|case| selection.selects(&case.name));
         ensure!(!cases.is_empty(), "--skip leaves no case to run");
+        let mut of_all_shards = Vec::new();
         if let Some(shard) = options.shard {
-            // Cases on a given record would disturb each other's counts from different runners.
-            let uses_given = |case: &Case| {
-                let resource = &suite.resources[&case.resource];
-                let shares_list = resource.is_witnessed() && resource.witness.owner.is_none();
-                shares_list || suite.needs(resource).any(|needed| suite.given(Tenant::Own, needed).is_some())
-            };
-            let total = cases.len();
-            let mut others = (0..shard.of).cycle().skip(1);
-            cases.retain(|case| {
-                shard.index - 1 == if uses_given(case) { 0 } else { others.next().unwrap_or(0) }
-            });
-            ensure!(
-                !cases.is_empty(),
-                "shard {}/{} gets none of the {total} cases; use fewer shards",
-                shard.index,
-                shard.of
-            );
+            of_all_shards = cases.iter().map(|case| case.name.clone()).collect();
+            keep_shard(suite, &mut cases, shard)?;
         }
         cases.sort_by_key(|case| RULES.iter().position(|rule| rule.id == case.rule.id));
-
-        let owners = if pace.is_some() { PACED_OWNERS } else { UNPACED_OWNERS };
-        let owners = owners.min(options.concurrency.map_or(owners, usize::from));
-        let mut cost =
-            Cost { requests: shared_requests(suite, &cases, options, owners), money: Decimal::ZERO };
-        for case in &cases {
-            cost.requests = cost.requests.saturating_add(case.cost.requests.saturating_mul(case.runs));
-            cost.money = cost.money.saturating_add(case.cost.money.saturating_mul(case.runs.into()));
+        choose_controls(&mut cases, !options.counters().is_empty());
+        for case in cases.iter_mut().filter(|case| case.skip.is_none()) {
+            case.cost = cost::of_case(suite, case, options);
         }
-        Ok(Self { cases, cost, pace, owners })
+        Ok(Self { cost: cost::of_run(suite, &cases, options, pace), cases, pace, of_all_shards })
     }
+}
+
+fn keep_shard(suite: &Suite, cases: &mut Vec<Case>, Shard { index, of }: Shard) -> anyhow::Result<()> {
+    // Cases on a given record, or a shared count, would disturb each other from different runners.
+    let must_stay_together = |case: &Case| {
+        let resource = &suite.resources[&case.resource];
+        case.queue.is_some() || suite.needs(resource).any(|needed| suite.given(Tenant::Own, needed).is_some())
+    };
+    let (total, mut others) = (cases.len(), (0..of).cycle().skip(1));
+    cases.retain(|case| index - 1 == if must_stay_together(case) { 0 } else { others.next().unwrap_or(0) });
+    ensure!(!cases.is_empty(), "shard {index}/{of} gets none of the {total} cases; use fewer shards");
+    Ok(())
+}
+
+/// Where the effects of the resource's creates are counted.
+pub fn sources(suite: &Suite, resource: &Resource, options: &Options) -> Vec<Source> {
+    let is_promised = resource.promises(Topic::Effect);
+    // A counter serves any suite, also one that has no clause about effects.
+    let is_subject = is_promised
+        || (resource.promises(Topic::Replay)
+            && !suite.resources.values().any(|it| it.promises(Topic::Effect)));
+    let witness = &resource.witness;
+    let stated = [(witness.total.is_some(), Source::Total), (witness.list.is_some(), Source::List)];
+    let stated =
+        stated.into_iter().filter(|(is_stated, _)| *is_stated && is_promised).map(|(_, source)| source);
+    stated.chain(options.counters().into_iter().filter(|_| is_subject)).collect()
 }
 
 fn generate(suite: &Suite, options: &Options) -> Vec<Case> {
     let mut cases = Vec::new();
     for resource in suite.resources.values() {
+        let sources =
+            if options.profile == Profile::Smoke { Vec::new() } else { sources(suite, resource, options) };
         for rule in RULES {
             let name = format!("{}::{}::{}", suite.name, resource.name, rule.id);
             let seed = seed_of(options.seed, &name);
-            let Options { profile, race_width, race_rounds, .. } = *options;
-            let Some(script) =
-                (rule.plan)(&Subject { suite, resource, profile, race_width, race_rounds, seed })
-            else {
-                continue;
+            let Options { profile, race_width, race_rounds, cleanup: cleans_up, .. } = *options;
+            let subject = Subject {
+                suite,
+                resource,
+                profile,
+                race_width,
+                race_rounds,
+                seed,
+                can_count: !sources.is_empty(),
+                cleans_up,
             };
-            let skip = why_skipped(suite, resource, rule, &script);
-            let cost = if skip.is_some() {
-                Cost::default()
-            } else {
-                cost_of(suite, resource, &script, options.cleanup)
-            };
-            // Two runs at once on the one disposable record would each see the other's deactivation.
-            let is_once = skip.is_some() || (suite.disposable(resource).is_some() && rule.id == "repeat");
-            let runs = if is_once { 1 } else { options.repeat.get() };
-            let terms = resource.terms(script.checks.clone());
+            let Some(script) = (rule.plan)(&subject) else { continue };
+            let uses_disposable = suite.disposable(resource).is_some()
+                && script.checks.contains(&Topic::Deactivate)
+                && !script.is_generated;
+            let skip = why_skipped(suite, resource, &script, uses_disposable);
+            let is_counted = skip.is_none() && !sources.is_empty() && calls(&script).next().is_some();
             cases.push(Case {
                 name,
                 position: cases.len(),
                 resource: resource.name.clone(),
                 rule,
+                terms: options.terms(resource, script.checks.clone(), sources.clone()),
+                // Two runs at once on the one disposable record would each see the other's deactivation.
+                runs: if skip.is_some() || uses_disposable { 1 } else { options.repeat.get() },
+                queue: queue(suite, resource, &sources).filter(|_| is_counted),
                 script,
-                terms,
                 skip,
-                cost,
-                runs,
+                cost: Cost::default(),
+                is_counted,
                 seed,
             });
         }
@@ -178,9 +168,24 @@ fn generate(suite: &Suite, options: &Options) -> Vec<Case> {
     cases
 }
 
-fn why_skipped(suite: &Suite, resource: &Resource, rule: &Rule, script: &Script) -> Option<String> {
-    if script.checks.contains(&Topic::Effect) && !resource.is_witnessed() {
-        return Some(format!("it needs a list of the records: set {}", resource.witness.lacking.join(", ")));
+fn queue(suite: &Suite, resource: &Resource, sources: &[Source]) -> Option<String> {
+    if sources.iter().any(|source| source.is_counter()) {
+        return Some("every counted resource".to_owned());
+    }
+    let owner = resource.witness.owner.as_ref().map(|owner| &suite.resources[owner]);
+    owner.is_none_or(|owner| suite.given(Tenant::Own, owner).is_some()).then(|| resource.name.to_string())
+}
+
+fn why_skipped(suite: &Suite, resource: &Resource, script: &Script, uses_disposable: bool) -> Option<String> {
+    if script.steps.is_empty() {
+        let list = if resource.witness.lacking.is_empty() {
+            "witness.list".to_owned()
+        } else {
+            resource.witness.lacking.join(", ")
+        };
+        return Some(format!(
+            "it needs a list of the records, or a count of their effects: set {list}, or give --count"
+        ));
     }
     if calls(script).any(|call| call.tenant == Tenant::Other) {
         let lacking = suite.lacking_for_second_tenant(resource);
@@ -189,115 +194,73 @@ fn why_skipped(suite: &Suite, resource: &Resource, rule: &Rule, script: &Script)
         }
     }
     // Records are given where they cannot be made, and a given one is deactivated only if it is the disposable one.
-    if resource.deactivate.is_some() && resource.key.is_none() && suite.given(Tenant::Own, resource).is_some()
+    if resource.deactivate.is_none()
+        || resource.key.is_some()
+        || suite.given(Tenant::Own, resource).is_none()
+        || uses_disposable
     {
-        let kind = resource.name.replace('_', " ");
-        return match (&resource.disposable, rule.id) {
-            (Some(_), "repeat") if suite.disposable(resource).is_some() => None,
-            (Some(var), "repeat") => {
-                Some(format!("it needs a {kind} that may be deactivated for good: set {var}"))
-            }
-            _ => Some(format!("it needs a new {kind} each time, and only given ones can be used")),
-        };
+        return None;
     }
-    None
+    let kind = resource.name.replace('_', " ");
+    Some(match &resource.disposable {
+        Some(var) if script.checks.contains(&Topic::Deactivate) && !script.is_generated => {
+            format!("it needs a {kind} that may be deactivated permanently: set {var}")
+        }
+        _ => format!("it needs a new {kind} each time, and only given ones can be used"),
+    })
 }
 
-fn calls(script: &Script) -> impl Iterator<Item = &Call> {
+/// Marks one plain create of each resource with a total or a counter as the control.
+fn choose_controls(cases: &mut [Case], has_counter: bool) {
+    let mut resources: Vec<_> =
+        cases.iter().filter(|case| case.is_counted).map(|case| case.resource.clone()).collect();
+    resources.sort();
+    resources.dedup();
+    for resource in resources {
+        let has_unit = |case: &Case| case.terms.sources.iter().any(|source| *source != Source::List);
+        let hosts = cases.iter_mut().filter(|case| {
+            case.is_counted && case.resource == resource && has_unit(case) && !case.script.runs_alone
+        });
+        // Waiting for the control would delay a retry that is meant to be prompt.
+        let delays_retry = |steps: &[Step]| matches!(steps, [first, Step::Create(next), ..] if first.record() == Some(next.record));
+        let Some(host) =
+            hosts.min_by_key(|case| (plain_start(&case.script).is_none(), delays_retry(&case.script.steps)))
+        else {
+            continue;
+        };
+        let steps = &mut host.script;
+        match plain_start(steps) {
+            Some(call) => steps.steps[0] = Step::Measure(call),
+            None if has_counter => {
+                let unused = steps.steps.iter().filter_map(Step::record).max().map_or(0, |last| last + 1);
+                steps.steps.insert(0, Step::Measure(Call::to(unused)));
+            }
+            None => {}
+        }
+    }
+    // What one effect adds to a counter must be learnt before any retry can add to it.
+    cases.sort_by_key(|case| has_counter && !matches!(case.script.steps.first(), Some(Step::Measure(_))));
+}
+
+fn plain_start(script: &Script) -> Option<Call> {
+    let Step::Create(call) = script.steps.first().filter(|_| !script.is_generated)? else { return None };
+    let is_plain = call.key == Key::Fresh
+        && call.tenant == Tenant::Own
+        && matches!(call.body, Body::Same | Body::InputsRead);
+    is_plain.then_some(*call)
+}
+
+pub(super) fn calls(script: &Script) -> impl Iterator<Item = &Call> + Clone {
     script.steps.iter().filter_map(Step::call)
-}
-
-/// Whether a call takes single-use inputs of its own.
-pub(super) fn takes_inputs(call: &Call, is_first: bool) -> bool {
-    call.body.changes_values() || (is_first && !matches!(call.body, Body::SpentBy(_)))
-}
-
-/// Whether the case counts rows as well as money. A second row comes of a retry, which these topics are about.
-pub(super) fn counts_rows(checks: &[Topic]) -> bool {
-    matches!(checks.first(), Some(Topic::Replay | Topic::Concurrent | Topic::Lost))
-}
-
-fn cost_of(suite: &Suite, resource: &Resource, script: &Script, cleanup: bool) -> Cost {
-    let inputs = suite.needs(resource).filter(|needed| needed.single_use).count();
-    let (mut requests, mut begun, mut made, mut deactivated) =
-        (0, HashSet::new(), HashSet::new(), HashSet::new());
-    for step in &script.steps {
-        requests += match *step {
-            Step::Create(_) | Step::CreateAtEnd(_) | Step::Cut { .. } => 1,
-            Step::Prepare(record) => usize::from(made.insert(record)),
-            Step::Burst { race, renewed, .. } => race.width + usize::from(renewed) * inputs,
-            Step::Deactivate(record) | Step::DeactivateBurst(record, _) => {
-                deactivated.insert(record);
-                if let Step::DeactivateBurst(_, race) = step { race.width } else { 1 }
-            }
-            Step::Read(_) => usize::from(!resource.read.is_empty()),
-            Step::ReadRelated(_) => resource.related_reads.len(),
-            Step::Settle | Step::Expire { .. } => 0,
-        };
-        if let Some(call) = step.call() {
-            let is_first = begun.insert(call.record);
-            requests += inputs
-                * (usize::from(takes_inputs(call, is_first)) + usize::from(call.body == Body::InputsRead));
-            let is_refused = matches!(call.body, Body::SpentBy(_))
-                || (call.key == Key::Absent && !resource.status.missing_key.is_empty());
-            made.extend((!is_refused).then_some(call.record));
-        }
-    }
-    if script.checks.contains(&Topic::Effect) {
-        let witness = &resource.witness;
-        let lists = witness.list.is_some() && (witness.total.is_none() || counts_rows(&script.checks));
-        let payers = 1 + usize::from(calls(script).any(|call| call.body == Body::OtherParties));
-        requests += usize::from(witness.total.is_some()) * payers + usize::from(lists);
-    }
-    if cleanup && resource.undo().is_some() {
-        requests += made.len() - deactivated.len().min(made.len());
-    }
-    Cost { requests: requests as u64, money: resource.largest_amount * Decimal::from(made.len()) }
-}
-
-/// The requests for the records that cases share: making each, waiting for it, and cleaning it up.
-fn shared_requests(suite: &Suite, cases: &[Case], options: &Options, owners: usize) -> u64 {
-    let (mut fixtures, mut first_looks) = (HashSet::new(), HashSet::new());
-    let mut leases = (0..owners).cycle();
-    for case in cases.iter().filter(|case| case.skip.is_none()) {
-        let resource = &suite.resources[&case.resource];
-        let counts = case.terms.checks.contains(&Topic::Effect);
-        let mut parties = vec![(
-            Tenant::Own,
-            if counts { Party::Owner(leases.next().unwrap_or(0)) } else { Party::Shared },
-        )];
-        parties.extend(
-            calls(&case.script)
-                .any(|call| call.tenant == Tenant::Other)
-                .then_some((Tenant::Other, Party::Shared)),
-        );
-        parties.extend(
-            calls(&case.script)
-                .any(|call| call.body == Body::OtherParties)
-                .then_some((Tenant::Own, Party::Strangers)),
-        );
-        first_looks.extend(counts.then_some((&resource.name, "witness")));
-        for needed in suite.needs(resource).filter(|needed| !needed.single_use) {
-            first_looks.extend(
-                needed.ready.as_ref().and_then(|ready| ready.path.as_ref()).map(|_| (&needed.name, "ready")),
-            );
-            fixtures.extend(
-                parties.iter().map(|(tenant, party)| {
-                    (*tenant, party.of(suite, *tenant, resource, needed), &needed.name)
-                }),
-            );
-        }
-    }
-    let is_undone = |tenant, needed: &Resource| {
-        options.cleanup && needed.undo().is_some() && suite.given(tenant, needed).is_none()
-    };
-    let each =
-        fixtures.iter().map(|(tenant, _, name)| 1 + u64::from(is_undone(*tenant, &suite.resources[*name])));
-    each.sum::<u64>() + first_looks.len() as u64
 }
 
 impl Case {
     pub fn clauses(&self) -> Vec<String> {
         self.terms.checks.iter().filter_map(|topic| self.terms.clauses.get(topic)).cloned().collect()
+    }
+
+    /// Whether its payer's rows are counted as well as the money. A second row comes of a retry, or of a read.
+    pub fn counts_rows(&self) -> bool {
+        !matches!(self.terms.focus(), Some(Topic::New | Topic::Keyless))
     }
 }

@@ -12,6 +12,7 @@ use crate::suite::{Ready, Record, Resource, Scope, text};
 
 /// Each pause after it is twice as long.
 const FIRST_POLL_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_POLL_PAUSE: Duration = Duration::from_secs(4);
 
 /// A record, and the scope that its paths are filled from.
 #[derive(Clone, Copy)]
@@ -69,6 +70,8 @@ impl Session {
                 Some(path) => Some(self.get(log, set_up(resource), tenant, path, &scope).await?),
                 None => self.read(log, set_up(resource), resource, tenant, &scope).await?,
             };
+            // The record's own read finds it sooner or later; a route for readiness may not exist at all.
+            let is_missing = ready.path.is_none() && reply.as_ref().is_none_or(|reply| reply.status == 404);
             let json = reply.map(|reply| resource.unwrap(&reply.json).clone()).unwrap_or_default();
             if self.is_ready(awaited, ready, &json)? {
                 return Ok(pause == FIRST_POLL_PAUSE);
@@ -90,10 +93,15 @@ impl Session {
                     ));
                 }
                 // A server that does not say, even once its reads have caught up, is left to show it in use.
-                None if is_given || began.elapsed() > self.options.settle => return Ok(true),
+                None if is_given
+                    || began.elapsed()
+                        > if is_missing { self.options.watch() } else { self.options.settle } =>
+                {
+                    return Ok(true);
+                }
                 _ => self.client.sleep(pause).await?,
             }
-            pause *= 2;
+            pause = (pause * 2).min(LONGEST_POLL_PAUSE);
         }
     }
 

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::document::{Mistake, suggestion};
 use super::{Auth, Fake, Faker, KeyIn, Record, Resource, Scope, Suite, Template, decimal};
-use crate::model::{Tenant, Topic};
+use crate::model::{Price, Tenant, Topic};
 
 /// Far longer than any real set-up chain.
 const MAX_CHAIN: usize = 32;
@@ -65,7 +65,19 @@ impl Suite {
             self.collect_needs(resource, 0, &mut needs)?;
         }
         let scope = self.scope(Tenant::Own);
+        let inputs: Vec<_> =
+            self.resources.values().filter(|it| it.single_use).map(|it| it.name.clone()).collect();
         for (name, resource) in &mut self.resources {
+            let is_input = |named: &String| inputs.iter().any(|input| named.split('.').next() == Some(input));
+            resource.is_action = resource.once || resource.path.names().iter().any(is_input);
+            // The variable that names the key may be left empty.
+            resource.key.take_if(|key| {
+                key.name.is_empty() && key.place != KeyIn::Path && (resource.once || resource.single_use)
+            });
+            if resource.has_key_in_path() {
+                // No request can be without its address, and a conflict there is no passing state.
+                resource.clauses.shift_remove(&Topic::Keyless);
+            }
             resource.needs = needs.swap_remove(name).unwrap_or_default();
             resource.form |= resource.key.as_ref().is_some_and(|key| key.place == KeyIn::Form);
             let is_empty = |path: &Template| path.text(&scope).is_ok_and(|text| text.is_empty());
@@ -118,7 +130,15 @@ impl Suite {
         for index in 0..self.resources.len() {
             let resource = &self.resources[index];
             self.check_resource(resource)?;
-            self.resources[index].largest_amount = self.rehearse(resource, &faker)?;
+            self.resources[index].largest_price = self.rehearse(resource, &faker)?;
+        }
+        // A suite that prices none of its writes has not said which of them pay.
+        if self
+            .resources
+            .values()
+            .all(|resource| resource.money.is_none() || resource.largest_price == Price::Unknown)
+        {
+            self.resources.values_mut().for_each(|resource| resource.largest_price = Price::Unknown);
         }
         Ok(())
     }
@@ -215,12 +235,15 @@ impl Suite {
             let is_valid = (key.place == KeyIn::Path || !key.name.is_empty())
                 && (key.place != KeyIn::Header || HeaderName::try_from(&key.name).is_ok());
             require(is_valid, &way("key.name"), "not a valid name")?;
+            let path = resource.path.text(&self.scope(Tenant::Own)).ok().filter(|path| path != "0");
+            let has_place = key.place != KeyIn::Path || path.is_none_or(|path| path.contains("{key}"));
+            require(has_place, &way("path"), "a path that carries the key must hold `{key}`")?;
         }
         Ok(())
     }
 
     /// Fills every template of the resource with stand-ins for its needs, and returns the amount that it would move.
-    fn rehearse(&self, resource: &Resource, faker: &Faker) -> Checked<rust_decimal::Decimal> {
+    fn rehearse(&self, resource: &Resource, faker: &Faker) -> Checked<Price> {
         let mut scope = self.scope(Tenant::Own).with_fake(faker.largest());
         for needed in self.needs(resource) {
             let fields = needed.body.json(&scope).unwrap_or_default();
@@ -255,14 +278,16 @@ impl Suite {
         if !money.in_body.is_empty() {
             // A body that takes something from a parent's answer cannot be filled until there is one.
             let is_filled = resource.body.json(&scope).is_ok();
-            let amount = resource.amount(&scope).or((!is_filled).then(Default::default));
+            let amount = resource.amount(&scope).map(Some).or((!is_filled).then_some(None)).map(Price::of);
             return amount.ok_or_else(|| Mistake::at(&way("money.in_body"), "the body has no number there"));
         }
         let amount = self.filled(&way("money.amount"), &money.amount, &scope)?;
         if amount.is_empty() {
-            return Ok(Default::default());
+            return Ok(Price::Unknown);
         }
         decimal(&amount.into())
+            .filter(|amount| amount.is_sign_positive())
+            .map(|amount| Price::of(Some(amount)))
             .ok_or_else(|| Mistake::at(&way("money.amount"), "this does not give a number"))
     }
 

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::paths::OneOrMany;
 use super::{BodyTemplate, Paths, Template};
-use crate::model::{Compare, Statuses, Terms, Topic};
+use crate::model::{Compare, Price, Statuses, Terms, Topic};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -89,6 +88,9 @@ pub struct Resource {
     /// Where the record holds the time at which it stops being valid.
     #[serde(default)]
     pub expires: Paths,
+    /// Where the record holds the time at which it was made, which must lie before that.
+    #[serde(default)]
+    pub issued: Paths,
     pub money: Option<Money>,
     #[serde(default)]
     pub witness: WitnessSpec,
@@ -97,9 +99,12 @@ pub struct Resource {
     /// The resources that its templates name, directly or through another.
     #[serde(skip)]
     pub needs: Vec<Arc<str>>,
+    /// It acts on a single-use record, which its retries must go on naming.
+    #[serde(skip)]
+    pub is_action: bool,
     /// The most that one record moves.
     #[serde(skip)]
-    pub largest_amount: Decimal,
+    pub largest_price: Price,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -195,7 +200,7 @@ pub struct Money {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WitnessSpec {
-    /// The resource whose total and list these are. Cases that count at the same time get one each.
+    /// The resource whose total and list these are. Each case gets one of its own.
     pub owner: Option<Arc<str>>,
     pub total: Option<TotalSpec>,
     pub list: Option<List>,
@@ -262,11 +267,29 @@ impl Resource {
             advisory: self.advisory.clone(),
             unique_data: self.unique_data,
             expires: !self.expires.is_empty(),
+            once: self.once,
+            key_in_path: self.has_key_in_path(),
+            is_action: self.is_action,
+            ..Terms::default()
         }
     }
 
     pub fn promises(&self, topic: Topic) -> bool {
         self.clauses.contains_key(&topic)
+    }
+
+    /// Whether only what no idempotent API may do is a breach, since the API's own contract is not known.
+    pub fn is_any_api(&self) -> bool {
+        self.status.compares_payloads() || self.once
+    }
+
+    /// Whether sending a create again is meant to have no second effect.
+    pub fn is_repeatable(&self) -> bool {
+        self.key.is_some() || self.once
+    }
+
+    pub fn has_key_in_path(&self) -> bool {
+        self.key.as_ref().is_some_and(|key| key.place == KeyIn::Path)
     }
 
     pub fn is_witnessed(&self) -> bool {

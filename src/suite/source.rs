@@ -11,11 +11,13 @@ use sha2::{Digest, Sha256};
 use super::document::{Document, Mistake, deserialize, suggestion};
 use super::{Suite, Var, patch};
 
-pub const BUILT_IN: [(&str, &str); 4] = [
+pub const BUILT_IN: [(&str, &str); 6] = [
     ("remittances", include_str!("../../suites/remittances.toml")),
     ("wallet", include_str!("../../suites/wallet.toml")),
     ("idempotency-key", include_str!("../../suites/idempotency-key.toml")),
     ("body-key", include_str!("../../suites/body-key.toml")),
+    ("path-key", include_str!("../../suites/path-key.toml")),
+    ("once", include_str!("../../suites/once.toml")),
 ];
 
 const FORMAT: u64 = 1;

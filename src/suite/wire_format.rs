@@ -1,21 +1,17 @@
-//! Writes a resource's create as a request, and reads the facts from its answers.
+//! Writes a resource's create as a request.
 
 use rust_decimal::Decimal;
 use serde_json::{Map, Value};
 use url::form_urlencoded::Serializer;
 
 use super::{KeyIn, Resource, Scope, decimal, text};
-use crate::model::{Compare, Request, Seen, State, Worth};
-
-/// Ids go into paths and reports.
-const LONGEST_ID: usize = 1024;
+use crate::model::{Price, Request};
 
 impl Resource {
     /// Puts the key and the body into `request`, and returns the body as it was sent.
     pub fn write(&self, request: &mut Request, mut body: Value, key: Option<&str>, reformat: bool) -> Value {
         if let Some(spec) = &self.key {
-            let key =
-                key.map(|key| key.replace(|letter: char| spec.hex && !letter.is_ascii_alphanumeric(), ""));
+            let key = key.map(|key| self.key_as_sent(key));
             let key = key.map(|key| if spec.quoted { format!("\"{key}\"") } else { key });
             match (spec.place, key) {
                 (KeyIn::Body | KeyIn::Form, key) => set_field(&mut body, &spec.name, !self.form, key),
@@ -28,34 +24,21 @@ impl Resource {
         if reformat {
             reverse_members(&mut body);
         }
+        if self.method == "DELETE" && body.as_object().is_some_and(Map::is_empty) {
+            return body;
+        }
         let media_type = if self.form { "application/x-www-form-urlencoded" } else { "application/json" };
         if !request.headers.iter().any(|(name, _)| name == "content-type") {
             request.headers.push(("content-type".to_owned(), media_type.to_owned()));
         }
-        request.body = match (self.form, reformat) {
-            (true, _) => {
-                Serializer::new(String::new()).extend_pairs(form_fields(String::new(), &body)).finish()
-            }
-            (false, true) => format!("{body:#}"),
-            (false, false) => serde_json::to_string(&body).unwrap_or_default(),
+        request.body = if self.form {
+            Serializer::new(String::new())
+                .extend_pairs(form_fields(String::new(), &self.with_numbers_as_text(&body)))
+                .finish()
+        } else {
+            self.json_text(&body, reformat)
         };
         body
-    }
-
-    /// The record within an answer.
-    pub fn unwrap<'a>(&self, answer: &'a Value) -> &'a Value {
-        self.record.all(answer).next().unwrap_or(answer)
-    }
-
-    /// An id of dots alone would move up the path that it is put into.
-    pub fn id_of(&self, record: &Value) -> Option<String> {
-        self.id.first(record, text).filter(|id| !id.trim_matches('.').is_empty() && id.len() <= LONGEST_ID)
-    }
-
-    pub fn state_of(&self, record: &Value) -> State {
-        let mut state = State::with_capacity(self.state.len());
-        state.extend(self.state.iter().filter_map(|path| Some((path.text.clone(), path.value(record)?))));
-        state
     }
 
     /// What a create filled from this scope asks to move.
@@ -69,37 +52,18 @@ impl Resource {
         amounts.into_iter().reduce(|sum, amount| sum + amount)
     }
 
-    pub fn worth_of(&self, record: &Value) -> Worth {
-        let Some(money) = &self.money else { return Worth::default() };
-        let gross = money.gross.first(record, decimal);
-        Worth { net: gross.zip(money.fee.first(record, decimal)).map(|(gross, fee)| gross - fee), gross }
-    }
-
-    pub fn is_void(&self, record: &Value) -> bool {
-        self.money.as_ref().is_some_and(|money| {
-            let mut statuses = money.void_at.all(record).filter_map(Value::as_str);
-            statuses.any(|status| money.void_when.iter().any(|void| void.eq_ignore_ascii_case(status)))
-        })
-    }
-
-    /// The facts in a successful answer.
-    pub fn facts(&self, answer: &Value) -> Seen {
-        let record = self.unwrap(answer);
-        let mut seen = Seen {
-            id: self.id_of(record),
-            state: self.state_of(record),
-            active: self.deactivate.as_ref().and_then(|action| action.active.first(record, Value::as_bool)),
-            expires: self.expires.first(record, text),
-            worth: self.worth_of(record),
-        };
-        if self.compare == Compare::Answer && !answer.is_null() {
-            let mut whole = answer.clone();
-            self.ignore.iter().for_each(|path| path.blank(&mut whole));
-            whole.sort_all_objects();
-            seen.id = seen.id.or_else(|| Some(whole.to_string()));
-            seen.state.insert("$".into(), whole);
+    /// What a create filled from this scope would pay.
+    pub fn price(&self, scope: &Scope) -> Price {
+        match self.money {
+            Some(_) => Price::of(self.amount(scope)),
+            None => self.largest_price,
         }
-        seen
+    }
+
+    /// The key as the server gets it, quotes aside.
+    pub fn key_as_sent(&self, key: &str) -> String {
+        let is_hex = self.key.as_ref().is_some_and(|spec| spec.hex);
+        key.replace(|letter: char| is_hex && !letter.is_ascii_alphanumeric(), "")
     }
 }
 

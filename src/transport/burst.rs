@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::dial::Dialer;
 use super::wire::{Held, Http2, Pending, hold_http1};
 use super::{Sent, Transport, not_sent, timed_out, unknown};
-use crate::model::{Answer, Burst, Outcome, Request};
+use crate::model::{Burst, Request};
 
 /// Time for the server to accept the connections and parse what it has, so that only the last byte is left to do.
 pub const HOLD: Duration = Duration::from_millis(15);
@@ -26,7 +26,6 @@ const LONGEST_HOLD: Duration = Duration::from_millis(250);
 const CONTINUE_LIMIT: Duration = Duration::from_millis(500);
 
 pub struct Released {
-    /// `counts` is set if everything was sent and, for a simultaneous burst, nothing was answered before that.
     pub burst: Burst,
     /// In the order of the requests.
     pub sent: Vec<Sent>,
@@ -122,10 +121,6 @@ pub async fn release(transport: &Transport, requests: &[Request], how: Release) 
         (&mut answers).await;
     }
     let answers = answers.as_mut().take_output().unwrap_or_default();
-    let is_early = |(ended, outcome): &(Instant, Outcome)| {
-        *ended < last && outcome.answer().is_some_and(Answer::is_from_application)
-    };
-    burst.counts = burst.staggered || !answers.iter().any(is_early);
     let sent = released.into_iter().zip(answers).map(|(at, (ended, outcome))| Sent {
         at: at.min(ended),
         ended,

@@ -9,12 +9,12 @@ use super::{Sent, Transport, not_sent, unknown};
 use crate::model::{CutPoint, Outcome, Request};
 
 impl Transport {
-    /// Sends part or all of a request on a connection of its own, and after `linger` closes that, unread.
+    /// Sends part or all of a request on a connection of its own, and after `linger` closes that.
+    /// An answer that comes first is returned.
     pub async fn cut(&self, request: &Request, at: CutPoint, linger: Duration) -> Sent {
         self.timed(async {
             let link = self.dialer.open(&request.url).await.map_err(not_sent)?;
-            cut(link, request, at, linger, &self.traffic).await.map_err(unknown)?;
-            Ok(Outcome::Cut { at })
+            cut(link, request, at, linger, &self.traffic).await.map_err(unknown)
         })
         .await
     }
@@ -26,7 +26,7 @@ async fn cut(
     at: CutPoint,
     linger: Duration,
     traffic: &Traffic,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Outcome> {
     #[cfg(target_os = "linux")]
     let handle = std::os::fd::AsFd::as_fd(link.socket.tcp()).try_clone_to_owned()?;
     let keep = request.body.len().div_ceil(2).max(1);
@@ -36,7 +36,9 @@ async fn cut(
         hold_http1(link, request, keep, None).await?
     };
     // Takes in the server's greeting: closing a socket with unread bytes resets it, and can lose what we sent.
-    let _ = tokio::time::timeout(super::burst::HOLD, &mut pending).await;
+    if let Ok(early) = tokio::time::timeout(super::burst::HOLD, &mut pending).await {
+        return early;
+    }
     if at == CutPoint::AfterLastByte {
         traffic.lull().await;
         // The last bytes then leave in the packet that closes, so that not even a quick server answers in between.
@@ -46,8 +48,10 @@ async fn cut(
         held.flush();
     }
     // Even a sleep of zero lasts until the timer's next tick, by which a quick server has answered.
-    if !linger.is_zero() {
-        tokio::time::sleep(linger).await;
+    if !linger.is_zero()
+        && let Ok(answered) = tokio::time::timeout(linger, pending).await
+    {
+        return answered;
     }
-    Ok(())
+    Ok(Outcome::Cut { at })
 }

@@ -76,15 +76,16 @@ fn whole_answers_can_be_compared() {
 #[test]
 fn a_server_that_answers_before_the_body_ends_is_still_raced() {
     let by_header = async |headers: axum::http::HeaderMap| {
-        Json(json!({ "data": { "ref": headers["idempotency-key"].to_str().unwrap() } }))
+        Json(json!({ "data": { "ref": format!("of-{}", headers["idempotency-key"].to_str().unwrap()) } }))
     };
     let ran = check(&Server::http(Router::new().fallback(by_header)), "extends = 'wallet'")
         .arg("--exact")
         .arg("wallet::endpoint::race")
         .run();
-    let counted: Vec<_> =
-        ran.exits(0).report().cases[0].history.bursts.iter().map(|burst| burst.counts).collect();
-    assert!(!counted[0] && counted.ends_with(&[true, true]), "{counted:?}");
+    let history = &ran.exits(0).report().cases[0].history;
+    let raced: Vec<_> =
+        (0..history.bursts.len()).map(|burst| retrysafe::judge::proof::was_race(history, burst)).collect();
+    assert!(!raced[0] && raced.ends_with(&[true, true]), "{raced:?}");
 }
 
 #[test]

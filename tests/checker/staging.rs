@@ -88,9 +88,7 @@ fn another_pipeline_on_the_given_sender_neither_raises_an_alarm_nor_hides_a_faul
         let ran = given("run transaction::replay transaction::race --settle 200ms").run();
         let _ = other.kill().and(other.wait());
         let report = ran.exits(code).report();
-        let listings =
-            report.cases.iter().filter_map(|case| case.history.witness.as_ref()?.list.as_ref()?.seen());
-        assert!(listings.flat_map(|listing| &listing.added).any(|row| !row.ours));
+        assert!(report.counts[0].books[0].rows.iter().any(|row| !row.old && !row.answered));
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
-use crate::model::{Exchange, History, Purpose};
+use crate::model::{Counted, Exchange, History, Purpose};
 
 /// The length of the answer's first list.
 const ROWS: &str = r#""rows \([.. | arrays][0] | length)""#;
@@ -23,9 +23,9 @@ pub fn id(exchange: &Exchange, history: &History) -> Option<String> {
 }
 
 /// A filter that prints the exchange's facts on one line.
-pub fn facts(exchange: &Exchange, history: &History) -> Option<String> {
+pub fn facts(exchange: &Exchange, history: &History, counted: &[Counted]) -> Option<String> {
     if exchange.purpose == Purpose::Witness {
-        return Some(witness(exchange, history));
+        return Some(witness(exchange, history, counted));
     }
     let seen = &exchange.seen;
     let flags = places_of(exchange, |leaf| seen.active.is_some() && leaf.as_bool() == seen.active);
@@ -38,25 +38,27 @@ pub fn facts(exchange: &Exchange, history: &History) -> Option<String> {
     (!facts.is_empty()).then(|| format!("\"{}\"", facts.join(", ")))
 }
 
-fn witness(exchange: &Exchange, history: &History) -> String {
-    let has_a_list = history.witness.as_ref().is_some_and(|witness| witness.list.is_some());
+fn witness(exchange: &Exchange, history: &History, counted: &[Counted]) -> String {
     // Only a list is long enough to have been cut.
-    if has_a_list && json(exchange).is_none_or(|answer| has_rows(&answer)) {
+    if json(exchange).is_none_or(|answer| has_rows(&answer)) {
         return ROWS.to_owned();
     }
-    total(exchange, history).map_or("tojson".to_owned(), |place| format!(r#""total \({place})""#))
+    total(exchange, history, counted).map_or("tojson".to_owned(), |place| format!(r#""total \({place})""#))
 }
 
-/// The place that holds the total after and, if that was read too, held the total before.
-fn total(exchange: &Exchange, history: &History) -> Option<String> {
-    let total = history.witness.as_ref()?.total.as_ref()?.seen()?;
-    let holding = |amount: Decimal| -> Vec<String> {
+/// The place that holds a total's last value and, if that was read too, held its first.
+fn total(exchange: &Exchange, history: &History, counted: &[Counted]) -> Option<String> {
+    let holding = |amount: &String| -> Vec<String> {
         let readings = history.exchanges.iter().filter(|other| other.request.url == exchange.request.url);
-        let is_amount = |leaf: &Value| text(leaf).and_then(|text| text.parse().ok()) == Some(amount);
+        let is_amount =
+            |leaf: &Value| text(leaf).is_some_and(|text| text.parse::<Decimal>().ok() == amount.parse().ok());
         readings.flat_map(|reading| places_of(reading, is_amount)).collect()
     };
-    let before = holding(total.before);
-    holding(total.after).into_iter().min_by_key(|place| !before.contains(place))
+    let totals = counted.iter().filter(|counted| counted.what.starts_with("money"));
+    totals.filter_map(|total| total.readings.as_ref()).find_map(|[before, after]| {
+        let before = holding(before);
+        holding(after).into_iter().min_by_key(|place| !before.contains(place))
+    })
 }
 
 fn has_rows(answer: &Value) -> bool {

@@ -33,6 +33,7 @@ type Numbered<'a> = (usize, &'a Exchange);
 struct Script<'a> {
     run: &'a Run,
     history: &'a History,
+    counted: &'a [crate::model::Counted],
     variables: Variables,
     /// The groups of headers that requests share, as shell words.
     header_files: IndexSet<String>,
@@ -54,7 +55,7 @@ pub fn script(case: &CaseReport, run: &Run) -> Option<String> {
         let bound = fresh.iter().map(|fresh| (fresh.recorded.clone(), fresh.variable.clone())).collect();
         let variables = Variables { bound, ..Variables::default() };
         let mut script =
-            Script { run, history, variables, header_files: IndexSet::new(), steps: String::new() };
+            Script { run, history, counted: &case.judgement.counted, variables, header_files: IndexSet::new(), steps: String::new() };
         script.replay();
 
         let mut lines = vec![preamble(case)];
@@ -106,7 +107,7 @@ impl Script<'_> {
             let gap = idle_since.map_or(0, |since| first.sent_us.saturating_sub(since));
             let is_meant = match &first.purpose {
                 Purpose::Create(attempt) => attempt.call.late,
-                Purpose::Read { settled, .. } => *settled,
+                Purpose::Read { .. } | Purpose::ReadReady { .. } => true,
                 purpose => *purpose == Purpose::Witness && has_written,
             };
             if gap >= SHORTEST_WAIT_US {
@@ -182,9 +183,11 @@ impl Script<'_> {
             Outcome::Answered(answer) => answer.status.to_string(),
             outcome => line(&outcome.summary(), 80),
         };
-        let words = [line(&exchange.label(), 200), recorded]
-            .into_iter()
-            .chain(filters::facts(exchange, self.history));
+        let words = [line(&exchange.label(), 200), recorded].into_iter().chain(filters::facts(
+            exchange,
+            self.history,
+            self.counted,
+        ));
         let _ = writeln!(
             self.steps,
             "show {number} {}",

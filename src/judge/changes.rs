@@ -1,0 +1,180 @@
+//! Whether a record changed because of a repeat, or would have changed anyway.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Case, Difference, state};
+use crate::model::{Exchange, History, Kind, Occurrence, Purpose, Topic};
+
+/// The field under which a change of readiness is kept.
+pub const READINESS: &str = "readiness";
+
+/// Beyond the age at which a change was seen, so that a timestamp in whole seconds shows that it moved before our read.
+const EXTRA_WAIT: Duration = Duration::from_millis(1300);
+
+/// A difference between two sightings of one record, which no control has explained yet.
+pub struct Change {
+    pub field: Arc<str>,
+    pub topic: Topic,
+    pub difference: Difference,
+    /// The later sighting.
+    pub number: usize,
+    pub is_timestamp: bool,
+}
+
+/// Records to make and leave alone.
+#[derive(Debug, PartialEq)]
+pub struct Untouched {
+    pub wait: Duration,
+    /// The change was seen on a deactivated record.
+    pub deactivated: bool,
+}
+
+impl Case<'_> {
+    /// Keeps each field that differs between two sightings, for `judge` to blame or excuse.
+    pub fn compare(&mut self, topic: Topic, cause: &'static str, [before, after]: [(usize, &Exchange); 2]) {
+        if is_control(self.history, after.1) {
+            return;
+        }
+        let is_last = matches!(&after.1.purpose, Purpose::Create(attempt) if attempt.call.last);
+        for (field, was, is) in state::changes(&before.1.seen.state, &after.1.seen.state) {
+            let is_timestamp = state::timestamp(was).is_some() && state::timestamp(is).is_some();
+            // A control for a replay this late would take another watch.
+            if is_timestamp && is_last {
+                continue;
+            }
+            let expected = format!("{field} is still {}, as in request {}", state::brief(was), before.0);
+            let actual = format!("{field} is {} in request {}", state::brief(is), after.0);
+            let difference =
+                Difference::new(Kind::StateChanged, expected, actual, [before.0, after.0]).likely(cause);
+            self.changes.push(Change {
+                field: field.clone(),
+                topic,
+                difference,
+                number: after.0,
+                is_timestamp,
+            });
+        }
+    }
+}
+
+pub fn is_control(history: &History, exchange: &Exchange) -> bool {
+    let record = exchange.purpose.record();
+    history.creates().any(|(_, _, attempt)| attempt.call.control && Some(attempt.call.record) == record)
+}
+
+/// What the control records show of one field.
+#[derive(Default)]
+struct Controls {
+    /// A record that was only read, once, was compared.
+    was_read: bool,
+    moved_when_read: bool,
+    /// By its own value, the timestamp moved well before that read.
+    moved_earlier: bool,
+    moved_when_repeated: bool,
+}
+
+impl Controls {
+    fn of(history: &History, field: &str) -> Self {
+        let mut controls = Self::default();
+        let sightings: Vec<_> =
+            history.exchanges.iter().filter(|it| it.succeeded() && is_control(history, it)).collect();
+        for (index, after) in sightings.iter().enumerate() {
+            if let Some(readiness) = after.seen.readiness.as_ref().filter(|_| field == READINESS) {
+                controls.was_read = true;
+                controls.moved_earlier |= last_readiness(history).is_some_and(|ours| ours == readiness.value);
+                continue;
+            }
+            let same_record = |other: &&&Exchange| other.purpose.record() == after.purpose.record();
+            let Some(before) = sightings[..index].iter().rfind(same_record) else { continue };
+            let [was, is] = [before, after].map(|it| it.seen.state.get(field).unwrap_or(&Value::Null));
+            let has_moved = !state::same(was, is);
+            if matches!(after.purpose, Purpose::Read { .. }) {
+                controls.was_read = true;
+                controls.moved_when_read |= has_moved;
+                controls.moved_earlier |=
+                    has_moved && moved_before(was, is, after.sent_us.saturating_sub(before.ended_us));
+            } else if std::mem::discriminant(&before.purpose) == std::mem::discriminant(&after.purpose) {
+                controls.moved_when_repeated |= has_moved;
+            }
+        }
+        controls
+    }
+
+    /// A read may be what moves the field, so one read alone excuses it only if the value says that it moved earlier.
+    fn excuse(&self) -> bool {
+        self.moved_earlier || (self.moved_when_read && self.moved_when_repeated)
+    }
+}
+
+fn last_readiness(history: &History) -> Option<&str> {
+    let judged = history.exchanges.iter().filter(|it| !is_control(history, it));
+    judged.filter_map(|it| it.seen.readiness.as_ref()).next_back().map(|readiness| readiness.value.as_str())
+}
+
+fn moved_before(was: &Value, is: &Value, waited_us: u64) -> bool {
+    const CLOCK_SLACK_NS: i128 = 100_000_000;
+    let Some(((was, digits), (is, _))) = state::timestamp(was).zip(state::timestamp(is)) else {
+        return false;
+    };
+    let rounding = 10_i128.pow(9 - digits);
+    is - was + rounding + CLOCK_SLACK_NS < i128::from(waited_us) * 1000
+}
+
+/// Only a record that can be read back, and repeated, can have a control.
+fn can_be_controlled(case: &Case) -> bool {
+    let clauses = &case.terms.clauses;
+    clauses.contains_key(&Topic::Read)
+        && (clauses.contains_key(&Topic::Replay) || clauses.contains_key(&Topic::Repeat))
+}
+
+/// The control records that could still excuse a change.
+pub fn wanted(case: &Case) -> Option<Untouched> {
+    let history = case.history;
+    let made = history.events.iter().filter(|event| event.what == Occurrence::LeftUntouched).count();
+    let open = case.changes.iter().map(|change| (change, Controls::of(history, &change.field)));
+    let open: Vec<_> = open.filter(|(_, controls)| !controls.excuse()).collect();
+    let (change, _) =
+        open.iter().max_by_key(|(change, _)| change.number).filter(|_| can_be_controlled(case))?;
+    let later = &history.exchanges[change.number - 1];
+    let mut about_it =
+        history.exchanges[..change.number].iter().filter(|it| it.purpose.record() == later.purpose.record());
+    let age = Duration::from_micros(later.ended_us.saturating_sub(about_it.clone().next()?.sent_us));
+    let deactivated = about_it.any(|it| matches!(it.purpose, Purpose::Deactivate { .. }));
+    // A job that runs now and then may have missed the first control, so a second waits for the whole watch.
+    let is_unexplained = |(change, it): &(&Change, Controls)| {
+        change.is_timestamp && it.was_read && !it.moved_when_read && !it.moved_when_repeated
+    };
+    let wait = match made {
+        0 => age.min(case.terms.watch()) + EXTRA_WAIT,
+        1 if open.iter().all(is_unexplained) && case.terms.watch() > age + EXTRA_WAIT => case.terms.watch(),
+        _ => return None,
+    };
+    Some(Untouched { wait, deactivated })
+}
+
+pub fn judge(case: &mut Case) {
+    let changes = std::mem::take(&mut case.changes);
+    let recurs = |field: &str| changes.iter().filter(|change| *change.field == *field).count() > 1;
+    for change in &changes {
+        let controls = Controls::of(case.history, &change.field);
+        if controls.excuse() {
+            continue;
+        }
+        if controls.was_read
+            || controls.moved_when_repeated
+            || !can_be_controlled(case)
+            || !change.is_timestamp
+            || recurs(&change.field)
+        {
+            case.breach(change.topic, change.difference.clone());
+        } else {
+            case.doubt(format!(
+                "{} changed, and no untouched record could be made to compare with",
+                change.field
+            ));
+        }
+    }
+}

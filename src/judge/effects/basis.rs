@@ -1,0 +1,94 @@
+//! What one payment adds to a total: its amount with or without the fee, or whatever the first plain payment showed.
+
+use rust_decimal::Decimal;
+
+use super::payments::{self, Payment};
+use crate::model::{Count, Occasion, Source, Worth};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Basis {
+    Asked,
+    Net,
+    Gross,
+    /// The record's total amount leaves its fee out, and the payer's total does not.
+    GrossAndFee,
+    /// A flat fee that no record shows.
+    AskedPlus(Decimal),
+    AskedTimes(Decimal),
+}
+
+const USUAL: [Basis; 4] = [Basis::Asked, Basis::Net, Basis::Gross, Basis::GrossAndFee];
+
+/// A total may carry fractions of a fee that the records show rounded.
+pub const CENT: Decimal = Decimal::from_parts(1, 0, 0, false, 2);
+
+pub struct Calibration {
+    pub bases: Vec<Basis>,
+    /// The first plain payment showed which.
+    pub is_measured: bool,
+    /// That payment, which nobody had retried, was counted more than once.
+    pub pays_twice: bool,
+}
+
+impl Basis {
+    pub fn of(self, asked: Option<Decimal>, worth: Worth) -> Option<Decimal> {
+        match self {
+            Self::Asked => asked,
+            Self::Net => worth.net,
+            Self::Gross => worth.gross,
+            Self::GrossAndFee => Some(worth.gross? + (worth.gross? - worth.net?)),
+            Self::AskedPlus(fee) => Some(asked? + fee),
+            Self::AskedTimes(ratio) => Some(asked?.checked_mul(ratio)?.round_dp(2)),
+        }
+    }
+
+    pub fn of_payment(self, payment: &Payment) -> Option<Decimal> {
+        self.of(payment.asked, payment.worth)
+    }
+
+    /// How far a sum of so many payments may be off. A rate worked out from one rounded fee is not exact.
+    pub fn tolerance(self, payments: usize) -> Decimal {
+        if matches!(self, Self::AskedTimes(_)) { CENT * Decimal::from(2 * payments + 1) } else { CENT }
+    }
+}
+
+pub fn calibrate(count: &Count, resource: &str) -> Calibration {
+    let unmeasured = Calibration { bases: USUAL.to_vec(), is_measured: false, pays_twice: false };
+    let mut books = count.books.iter().enumerate().filter(|(_, book)| *book.resource == *resource);
+    let control = books
+        .find_map(|(index, book)| Some((index, book, book.last_reading(Source::Total, &Occasion::Control)?)));
+    let Some((index, book, reading)) = control else { return unmeasured };
+    let Some(payment) = payments::of_book(count, index).into_iter().rfind(|it| it.sent_us < reading.at_us)
+    else {
+        return unmeasured;
+    };
+    let before = payments::value_before(book, Source::Total, payment.sent_us);
+    let Some(added) = reading
+        .value
+        .zip(before)
+        .map(|(after, before)| after - before)
+        .filter(|added| *added > Decimal::ZERO)
+    else {
+        return unmeasured;
+    };
+    let adding = |times: u8| -> Vec<_> {
+        let fits = |basis: &Basis| {
+            basis.of_payment(&payment).is_some_and(|one| (one * Decimal::from(times) - added).abs() < CENT)
+        };
+        USUAL.into_iter().filter(fits).collect()
+    };
+    if let Some((times, bases)) =
+        (1..=3).map(|times| (times, adding(times))).find(|(_, bases)| !bases.is_empty())
+    {
+        return Calibration { bases, is_measured: true, pays_twice: times > 1 };
+    }
+    let is_own_amount_again =
+        |asked: Decimal| USUAL.iter().any(|basis| basis.of_payment(&payment) == Some(added - asked));
+    match payment.asked.filter(|asked| !book.shared && !asked.is_zero() && !is_own_amount_again(*asked)) {
+        Some(asked) => {
+            let bases = vec![Basis::AskedPlus(added - asked), Basis::AskedTimes(added / asked)];
+            Calibration { bases, is_measured: true, pays_twice: false }
+        }
+        None => unmeasured,
+    }
+}

@@ -1,0 +1,136 @@
+//! What a rule plans. Numbers name the records of one case.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Call, CutPoint};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Step {
+    /// Sends a create, and retries it as a careful client would.
+    Create(Call),
+    /// Sends a plain create and waits until it shows, which tells how long effects take and what one adds.
+    Measure(Call),
+    /// Sends a create late in the watch, when every case has ended.
+    LateReplay(Call),
+    Burst {
+        call: Call,
+        race: Race,
+        copies: Copies,
+    },
+    /// Sends a create, hangs up, and retries at once.
+    Cut {
+        call: Call,
+        at: CutPoint,
+        /// Hang up while the server is at work too, even if hanging up at once has reached it.
+        also_at_work: bool,
+    },
+    /// Makes a record that is ready to be deactivated.
+    Prepare(usize),
+    Deactivate(usize),
+    /// Overlapping deactivations, which carry the header that must be ignored.
+    DeactivateBurst(usize, Race),
+    /// Cancels a payment, and deactivates the accounts that were made for it alone.
+    Withdraw(usize),
+    Read(usize),
+    ReadRelated(usize),
+    /// Reads what says whether the record can be used.
+    ReadReady(usize),
+    /// Waits for `--settle`.
+    Settle,
+    /// Waits until the record's single-use inputs have expired, unless that takes longer than this.
+    Expire {
+        record: usize,
+        limit_s: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Race {
+    pub width: usize,
+    /// Which of a case's staggered bursts this is; each has a wider gap. Simultaneous if absent.
+    pub stagger: Option<usize>,
+}
+
+/// How the requests of a burst differ.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Copies {
+    Same,
+    /// The last has other values, and single-use inputs of its own.
+    OtherValues,
+    /// The last has other values, and the one before it other parties too.
+    OtherParties,
+    /// Each has a key of its own, for one record that may be acted on once.
+    OtherKeys,
+    /// Each is a record of its own.
+    Separate,
+}
+
+/// Which planned step a request belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Place {
+    /// 0 the first time. The steps are played again on new records when that settles a doubt.
+    pub round: usize,
+    /// An index into the history's plan.
+    pub step: usize,
+}
+
+impl Copies {
+    pub fn has_other_values(self) -> bool {
+        matches!(self, Self::OtherValues | Self::OtherParties)
+    }
+}
+
+impl Step {
+    pub fn call(&self) -> Option<&Call> {
+        match self {
+            Self::Create(call)
+            | Self::Measure(call)
+            | Self::LateReplay(call)
+            | Self::Burst { call, .. }
+            | Self::Cut { call, .. } => Some(call),
+            _ => None,
+        }
+    }
+
+    pub fn record(&self) -> Option<usize> {
+        match self {
+            Self::Prepare(record)
+            | Self::Deactivate(record)
+            | Self::DeactivateBurst(record, _)
+            | Self::Withdraw(record)
+            | Self::Read(record)
+            | Self::ReadRelated(record)
+            | Self::ReadReady(record)
+            | Self::Expire { record, .. } => Some(*record),
+            _ => self.call().map(|call| call.record),
+        }
+    }
+
+    /// The same step, about other records.
+    pub fn renumbered(mut self, mut number: impl FnMut(usize) -> usize) -> Self {
+        match &mut self {
+            Self::Create(call)
+            | Self::Measure(call)
+            | Self::LateReplay(call)
+            | Self::Burst { call, .. }
+            | Self::Cut { call, .. } => *call = call.renumbered(number),
+            Self::Prepare(record)
+            | Self::Deactivate(record)
+            | Self::DeactivateBurst(record, _)
+            | Self::Withdraw(record)
+            | Self::Read(record)
+            | Self::ReadRelated(record)
+            | Self::ReadReady(record)
+            | Self::Expire { record, .. } => *record = number(*record),
+            Self::Settle => {}
+        }
+        self
+    }
+
+    pub fn is_wait(&self) -> bool {
+        matches!(self, Self::Settle | Self::Expire { .. })
+    }
+}
