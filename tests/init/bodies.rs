@@ -86,7 +86,7 @@ fn amounts_are_lowered_and_still_add_up() {
         let schema = json!({ "properties": { "amount": amount, "items": {} } });
         let draft = payment(json!({ "schema": schema, "example": example }), json!({}));
         assert_eq!(sent(&draft), lowered);
-        assert_eq!(load(&draft).resources[0].largest_amount, paid.parse().unwrap(), "{lowered}");
+        assert_eq!(load(&draft).resources[0].largest_price.known(), paid.parse().unwrap(), "{lowered}");
     }
 }
 

@@ -105,9 +105,9 @@ fn a_flag_that_is_not_kept_is_named() {
 #[test]
 fn the_price_follows_the_body() {
     let mut draft = from_curl(r#"curl localhost/pay --json '{"amount":{"value":"12.50"}}'"#, None).unwrap();
-    assert_eq!(load(&draft).resources[0].largest_amount.to_string(), "12.50");
+    assert_eq!(load(&draft).resources[0].largest_price.known().to_string(), "12.50");
     draft.text = draft.text.replace("12.50", "70.25");
-    assert_eq!(load(&draft).resources[0].largest_amount.to_string(), "70.25");
+    assert_eq!(load(&draft).resources[0].largest_price.known().to_string(), "70.25");
 }
 
 #[test]
@@ -117,5 +117,5 @@ fn numbers_go_out_as_typed() {
     let payment = &suite.resources[0];
     let filled = payment.body.json(&suite.scope(Tenant::Own)).unwrap();
     assert_eq!(payment.json_text(&filled, false), body);
-    assert_eq!(payment.largest_amount, "12.5".parse().unwrap());
+    assert_eq!(payment.largest_price.known(), "12.5".parse().unwrap());
 }
