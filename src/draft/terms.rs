@@ -11,8 +11,8 @@ use crate::suite::document::Document;
 const SHAPES: [(&str, &str); 4] = [
     ("header_key", "idempotency-key"),
     ("field_key", "body-key"),
-    ("path_key", "body-key"),
-    ("once", "body-key"),
+    ("path_key", "path-key"),
+    ("once", "once"),
 ];
 
 const OWN_CLAUSES: [(&str, &str); 3] = [

@@ -5,4 +5,5 @@ mod command;
 mod curl;
 mod openapi;
 mod properties;
+mod runs;
 mod support;
