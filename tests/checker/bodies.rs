@@ -2,14 +2,30 @@
 
 use retrysafe::suite::{Missing, Source, Vars};
 
-use crate::recorder::{Recorder, run_rules};
+use crate::recorder::{Recorder, run_extended, run_rules};
 use crate::support::{Cli, Server, retrysafe};
+
+const NUMBERS: &str = r#"{"amount":12.50,"refs":[12345678901234567890123,1e3]}"#;
 
 fn first_body(cli: impl FnOnce(&str) -> Cli) -> String {
     let recorder = Recorder::default();
     let server = Server::http(recorder.router());
     cli(&server.url).run().exits(0);
     recorder.received().swap_remove(0).body
+}
+
+#[test]
+fn numbers_go_out_as_typed() {
+    let table = "{ amount = 12.50, refs = [12345678901234567890123, 1e3] }";
+    assert_eq!(first_body(|url| run_rules(url, "replay").var("body", NUMBERS)), NUMBERS);
+    let settings = format!("vars.body = {table}");
+    assert_eq!(first_body(|url| run_rules(url, "replay").file("retrysafe.toml", &settings)), NUMBERS);
+    for body in [table.to_owned(), format!("'{NUMBERS}'")] {
+        let suite = format!("resources.endpoint.body = {body}");
+        assert_eq!(first_body(|url| run_extended(url, "replay", &suite)), NUMBERS);
+    }
+    let form = "[resources.endpoint]\nform = true\nbody = { amount = 12.50 }";
+    assert_eq!(first_body(|url| run_extended(url, "replay", form)), "amount=12.50");
 }
 
 #[test]

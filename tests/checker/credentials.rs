@@ -46,10 +46,29 @@ fn a_login_takes_further_parameters() {
 
 #[test]
 fn a_json_login_is_repeated_once_its_token_is_refused() {
-    let logins = logins("body = { clientId = 'us', secretId = '{{ token }}' }", StatusCode::UNAUTHORIZED);
-    assert_eq!(logins.len(), 2);
-    assert_eq!(logins[1].header("content-type"), "application/json");
-    assert_eq!(logins[1].body, r#"{"clientId":"us","secretId":"s3cret \"x\""}"#);
+    for refusal in [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN] {
+        let logins = logins("body = { clientId = 'us', secretId = '{{ token }}' }", refusal);
+        assert_eq!(logins.len(), 2);
+        assert_eq!(logins[1].header("content-type"), "application/json");
+        assert_eq!(logins[1].body, r#"{"clientId":"us","secretId":"s3cret \"x\""}"#);
+    }
+}
+
+#[test]
+fn a_halted_run_cleans_up_with_the_token_that_it_has() {
+    let (recorder, creates) = (Recorder::default(), Arc::new(AtomicUsize::new(0)));
+    let intercept = move |request: &Received| match request.uri.path() {
+        "/token" => Some(Json(json!({ "access_token": "the-token" })).into_response()),
+        "/payments" if creates.fetch_add(1, Relaxed) > 0 => {
+            Some((StatusCode::TOO_MANY_REQUESTS, [("retry-after", "86400")]).into_response())
+        }
+        _ => None,
+    };
+    let server = Server::http(recorder.router_with(intercept, |_| json!({})));
+    let suite = format!("{CLEANUP}\nauth.oauth2 = {{ token_url = '/token', client_id = 'us' }}");
+    run_extended(&server.url, "replay", &suite).var("body", "{}").run().exits(3);
+    let last = recorder.received().pop().unwrap();
+    assert_eq!((&last.method, last.header("authorization")), (&Method::DELETE, "Bearer the-token"));
 }
 
 #[cfg(unix)]
