@@ -89,7 +89,7 @@ fn an_action_takes_a_record_of_its_own_and_leaves_a_container_alone() {
         "/customers": { "post": keyed(json!({})) },
         "/customers/{id}/cards": { "post": keyed(json!({})) },
         "/payments": { "post": keyed(json!({ "example": { "amount": 500, "currency": "EUR" } })) },
-        "/payments/{id}/void": { "post": {} },
+        "/payments/{id}/void": { "post": { "responses": { "409": {} } } },
         "/refunds": { "post": keyed(json!({ "example": { "payment_id": "p1", "currency": "USD" } })) },
     })));
     let resources = &draft["resources"];

@@ -70,7 +70,7 @@ fn run(till: Till, arguments: &[&str]) -> (i32, String, u64) {
         "/payments": { "post": pays() },
         "/payments/{id}/capture": { "post": keyed(json!({})) },
         "/payments/{id}/refunds": { "post": pays() },
-        "/payments/{id}/void": { "post": {} },
+        "/payments/{id}/void": { "post": { "responses": { "409": {} } } },
         "/transfers/{id}": { "put": transfer },
     }));
     let folder = TempDir::new().unwrap();
@@ -94,7 +94,7 @@ fn a_correct_server_passes_with_its_actions_and_its_key_in_the_path() {
     let (code, said, _) = run(Till::default(), &[]);
     assert_eq!(code, 0, "{said}");
     for resource in ["payment", "payment_capture", "refund", "payment_void", "transfer"] {
-        assert!(said.contains(resource), "{said}");
+        assert!(said.contains(&format!("pass api::{resource}::race ")), "{said}");
     }
 }
 
@@ -107,5 +107,5 @@ fn a_refund_that_is_made_twice_fails() {
 #[test]
 fn a_cap_on_spending_holds() {
     let (code, said, paid) = run(Till::default(), &["--max-spend", "450", "refund", "transfer"]);
-    assert!(paid <= 450 && code >= 2 && said.contains("--max-spend"), "paid {paid}: {said}");
+    assert!((1..=450).contains(&paid) && code == 3 && said.contains("--max-spend"), "paid {paid}: {said}");
 }

@@ -90,13 +90,15 @@ impl<'a> Operation<'a> {
         is_one_of(last, ONCE_VERBS) || is_one_of(last, OTHER_VERBS)
     }
 
-    /// An action on one record, which that record allows once. One that takes an amount may be done in parts.
+    /// An action that a record allows once: it pays, or a repeat is described as a conflict. A repeated cancel
+    /// is otherwise harmless, and an action that takes an amount may be done in parts.
     pub fn happens_once(&self) -> bool {
         let fields = self.request().map(|request| request.schema.properties()).unwrap_or_default();
         self.method == "post"
             && self.path.contains('{')
             && self.ends_in_verb()
             && is_one_of(&self.noun(), ONCE_VERBS)
+            && (self.looks_like_payment() || self.documents(409))
             && !fields.keys().any(|name| crate::draft::money::is_amount_name(name))
     }
 

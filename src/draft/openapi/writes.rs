@@ -39,6 +39,11 @@ impl<'a> Drafter<'a> {
                 .making
                 .confirm("every case acts on that one record, and changes it. Give one that can be spared.");
         }
+        if is_action {
+            entry.checks.comment(
+                "If this answers with the record that it acts on, or with nothing, judging it takes --count.",
+            );
+        }
         entry.body = self.body(write, &filled, &mut entry);
         money::write(&mut entry.making, &entry.body, write.looks_like_payment());
 
