@@ -17,7 +17,7 @@ pub struct Books {
 
 type Records = HashMap<(Arc<str>, String), Arc<Record>>;
 
-/// One create of a payment, with the money that is set aside for it.
+/// One request that may pay, with the money that is set aside for it.
 pub struct Payment<'a> {
     pub resource: &'a Resource,
     pub key: Option<&'a str>,
@@ -68,8 +68,9 @@ impl Books {
             Outcome::NotSent { .. } => return reservation.settle(key, Effect::None),
             _ => return reservation.settle(key, Effect::Unknown),
         };
-        let seen = resource.facts(&serde_json::from_str(&answer.body).unwrap_or_default());
-        let Some(id) = &seen.id else { return reservation.settle(key, Effect::Unknown) };
+        let json = serde_json::from_str(&answer.body).unwrap_or_default();
+        let (id, seen) = resource.read_created(answer, &json, &serde_json::Value::Null);
+        let Some(id) = &id else { return reservation.settle(key, Effect::Unknown) };
 
         let is_known = self.records().contains_key(&(resource.name.clone(), id.clone()));
         let shown = seen.worth.net.or(seen.worth.gross.filter(|_| price == Price::Unknown));

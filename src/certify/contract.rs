@@ -91,11 +91,14 @@ impl Contract {
     }
 }
 
-/// The only keyed resource that is no party, or else the only one of them that moves money.
+/// The only keyed resource that is no party and no input, or else the only one of them that moves money.
 fn only_payment(suite: &Suite, table: &Certify) -> anyhow::Result<Arc<str>> {
     let is_party = |name: &Arc<str>| table.parties.contains(name) || table.deprecated.contains(name);
-    let keyed: Vec<_> =
-        suite.resources.values().filter(|it| it.key.is_some() && !is_party(&it.name)).collect();
+    let keyed: Vec<_> = suite
+        .resources
+        .values()
+        .filter(|it| it.key.is_some() && !it.single_use && !is_party(&it.name))
+        .collect();
     let paying: Vec<_> = keyed.iter().filter(|resource| resource.money.is_some()).collect();
     match (keyed.as_slice(), paying.as_slice()) {
         ([only], _) | (_, &[only]) => Ok(only.name.clone()),

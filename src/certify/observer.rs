@@ -37,7 +37,7 @@ impl Observer {
         let mut request = ClientRequest { operation, ..ClientRequest::default() };
         let Some(answer) = outcome.answer() else { return (request, Seen::default()) };
         let json: Value = serde_json::from_str(&answer.body).unwrap_or_default();
-        let id = resource.and_then(|resource| resource.id_of(resource.unwrap(&json)));
+        let id = resource.and_then(|resource| resource.read_created(answer, &json, &Value::Null).0);
 
         match (&request.operation, resource) {
             (Operation::Create(creation), Some(resource)) => {
@@ -116,7 +116,7 @@ pub fn mask(client: &Client, request: &mut ClientRequest) {
 fn read_status(request: &mut ClientRequest, resource: &Resource, answer: &Answer, has_id: bool) {
     let (statuses, status) = (&resource.status, answer.status);
     let can_be_new = statuses.is_created(status);
-    let can_be_replay = statuses.is_replayed(status) || statuses.already_made.contains(&status);
+    let can_be_replay = statuses.is_replayed(status);
     // A status of both kinds is "in progress" only if it is a success that brings no record.
     request.in_progress = statuses.is_in_flight(status) && (!can_be_replay || (status < 300 && !has_id));
     request.new = can_be_new && !can_be_replay;

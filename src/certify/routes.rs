@@ -119,10 +119,10 @@ impl Routes {
         })
     }
 
-    /// The suite's own create of a payment.
-    pub fn sample_payment(&self) -> &Message {
-        let route = self.routes.iter().find(|route| route.purpose == RoutePurpose::Create(Role::Payment));
-        &route.expect("the contract's payment is a resource").sample
+    /// The suite's own create of this resource.
+    pub fn sample_create(&self, resource: &Resource) -> &Message {
+        let route = self.routes.iter().find(|route| route.resource == resource.name);
+        &route.expect("every resource has a create, and creates come first").sample
     }
 
     /// `payment_ids` are those of the payments that the client has made so far.
@@ -140,12 +140,11 @@ impl Routes {
                     return Meaning { operation: Operation::Other, resource: None, message };
                 }
                 let inputs = self.inputs.iter().filter(|_| role == Role::Payment);
-                let key_name =
-                    resource.key.as_ref().map(|key| key.name.as_str()).filter(|name| !name.is_empty());
+                let named = resource.key.as_ref().filter(|_| !resource.has_key_in_path());
                 Operation::Create(Creation {
                     resource: resource.name.to_string(),
                     role,
-                    key_name: key_name.unwrap_or("key").to_owned(),
+                    key_name: named.map_or("key", |key| &key.name).to_owned(),
                     key: key.map(str::to_owned),
                     inputs: inputs.filter_map(|name| message.field(name)).map(str::to_owned).collect(),
                 })

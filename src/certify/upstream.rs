@@ -5,7 +5,7 @@ use super::contract::Contract;
 use super::price;
 use super::routes::{Meaning, Routes};
 use crate::client::{Client, Stop, Target};
-use crate::model::{Operation, Outcome, Price, Request, Role, Tenant};
+use crate::model::{Operation, Outcome, Price, Request, Tenant};
 use crate::suite::Resource;
 
 /// The server's own 429s are waited out this often, so that the client meets only the scenario's trouble.
@@ -51,15 +51,18 @@ impl Upstream {
         hung_up: impl Future<Output = ()>,
     ) -> Forwarded {
         let mut payment = None;
-        if let (Operation::Create(creation), Some(resource)) = (&meaning.operation, meaning.resource)
-            && creation.role == Role::Payment
+        if let Some(resource) = meaning.resource.filter(|resource| self.may_pay(resource, &meaning.operation))
         {
-            let price = self.price(resource, &creation.inputs, meaning);
+            let (key, inputs) = match &meaning.operation {
+                Operation::Create(creation) => (creation.key.as_deref(), creation.inputs.as_slice()),
+                _ => (None, [].as_slice()),
+            };
+            let price = self.price(resource, inputs, meaning);
             let reservation = match self.books.ledger.reserve(&[price]).await {
                 Ok(mut reserved) => reserved.remove(0),
                 Err(why) => return not_sent(why),
             };
-            payment = Some(Payment { resource, key: creation.key.as_deref(), price, reservation });
+            payment = Some(Payment { resource, key, price, reservation });
         }
         let sent = self.send(request, hung_up).await;
         let forwarded = sent.unwrap_or_else(|(Stop::Trouble(why) | Stop::Skip(why))| not_sent(why));
@@ -69,13 +72,20 @@ impl Upstream {
         forwarded
     }
 
+    /// Other resources than the one that the clauses are about may move money too.
+    fn may_pay(&self, resource: &Resource, operation: &Operation) -> bool {
+        let moves_money = resource.money.is_some() || resource.name == self.contract.payment;
+        moves_money && !matches!(operation, Operation::Read { .. })
+    }
+
     fn price(&self, payment: &Resource, inputs: &[String], meaning: &Meaning) -> Price {
         let suite = &self.client.suite;
         if let Some(amount) = price::stated_in_body(payment, &meaning.message) {
             return Price::Known(amount);
         }
         match price::sample_amount(suite, payment) {
-            Some(amount) => price::from_body(self.routes.sample_payment(), amount, &meaning.message),
+            Some(amount) if amount.is_zero() => Price::Free,
+            Some(amount) => price::from_body(self.routes.sample_create(payment), amount, &meaning.message),
             None => price::from_inputs(suite, payment, self.books.inputs(inputs)),
         }
     }

@@ -13,6 +13,7 @@ use rust_decimal::Decimal;
 use super::keygen::SignArgs;
 use super::output::OutputArgs;
 use super::rerun::Rerun;
+use super::run::show;
 use super::signals::{interrupted, runtime};
 use super::target::{TargetArgs, env_name};
 use super::values::{parse_amount, parse_duration};
@@ -141,11 +142,11 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
 
     let (scenarios, requests) = certifier.size();
     let progress = output.progress(scenarios, requests, pace.map(u32::from));
+    let show = show(progress);
+    // A progress line would run into the tester's prompts.
     let watch = move |event: Event| match event {
         Event::Requests(_) if args.manual => {}
-        Event::Requests(sent) => progress.requests(sent),
-        Event::Watching(left) => progress.watching(left),
-        Event::Finished(case) => progress.case_done(case),
+        event => show(event),
     };
     let report = runtime()?.block_on(async { certifier.run(interrupted(), watch).await });
     let mut report = report.map_err(Failure::usage)?;

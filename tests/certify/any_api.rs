@@ -16,6 +16,7 @@ crate::trials![
     a_key_in_the_path_is_judged,
     a_read_by_query_or_by_post_is_recognised,
     the_proxys_errors_come_from_the_suite_and_the_clients_own_secret_is_masked,
+    the_cap_holds_for_every_resource_that_pays,
     the_cap_goes_by_what_the_client_sends,
 ];
 
@@ -78,8 +79,7 @@ fn the_suite_for_any_api_certifies_with_the_variables_of_run() {
 
 fn a_key_in_the_path_is_judged() {
     let (tool, server) = (Tool::new(), serve());
-    let flags = own_suite(&tool, &server, "[resources.endpoint]\nkey = { in = 'path', name = '' }");
-    let flags = flags.replace("/payments", "/payments/{key}") + " 502";
+    let flags = format!("{} --suite path-key --var path=/payments/{{key}} 502", server.flags);
     tool.run(tool.certify_plain(&flags, "")).expect(0, "1 passed");
     tool.run(tool.certify_plain(&flags, "new-key")).expect(1, "with another key");
 }
@@ -125,4 +125,13 @@ fn the_cap_goes_by_what_the_client_sends() {
             24.into()
         );
     }
+}
+
+fn the_cap_holds_for_every_resource_that_pays() {
+    let (tool, server) = (Tool::new(), serve());
+    let lines = "[resources.endpoint]\npath = '/orders'\n[certify]\npayment = 'endpoint'\n\
+                 [resources.refund]\npath = '{{ path | safe }}'\nbody = { amount = 1 }\nmoney.in_body = '$.amount'";
+    let flags = own_suite(&tool, &server, lines) + " --max-spend 20 calm";
+    tool.run(tool.certify_plain(&flags, "")).expect(3, "cap of 20");
+    assert_eq!(server.keys.lock().unwrap().len(), 1);
 }

@@ -23,7 +23,7 @@ struct ResourceOutline {
     void_when: Vec<String>,
     related_reads: usize,
     single_use_inputs: usize,
-    brief: bool,
+    has_issue_time: bool,
 }
 
 impl Outline {
@@ -64,7 +64,7 @@ impl Outline {
                 beyond(&ours.void_when, &theirs.void_when, "more statuses count as not paid"),
                 when(ours.related_reads < theirs.related_reads, "fewer reads are checked"),
                 when(ours.single_use_inputs < theirs.single_use_inputs, "a single-use input is left out"),
-                when(ours.brief && !theirs.brief, "`brief` shortens its cases"),
+                when(theirs.has_issue_time && !ours.has_issue_time, "`issued` is left out"),
             ];
             found.extend(differences.into_iter().flatten());
         }
@@ -105,7 +105,7 @@ impl ResourceOutline {
                 .collect(),
             related_reads: resource.related_reads.len(),
             single_use_inputs: suite.needs(resource).filter(|needed| needed.single_use).count(),
-            brief: resource.brief,
+            has_issue_time: !resource.issued.is_empty(),
         }
     }
 

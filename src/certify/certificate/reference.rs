@@ -153,8 +153,12 @@ impl<'a> Comparer<'a> {
 
     fn compare_server(&mut self) -> anyhow::Result<()> {
         let run = &self.statement.report.run;
-        let options = Options { profile: run.profile, seed: run.seed, ..Options::default() };
+        // A count of the signer's own changes which cases there are. Planning runs no command.
+        let mut sources = self.cases.values().flat_map(|case| &case.terms.sources);
+        let count = sources.any(|source| source.is_counter()).then(String::new);
+        let options = Options { profile: run.profile, seed: run.seed, count, ..Options::default() };
         let plan = Plan::new(self.suite, &options, None)?;
+        let waits = run.waits.unwrap_or_default();
         let is_same_suite = self.suite.digest == run.suite_digest;
         for planned in &plan.cases {
             let Some(case) = self.case(&planned.name) else { continue };
@@ -164,6 +168,16 @@ impl<'a> Comparer<'a> {
                 is_same_suite || planned.skip.is_some() || self.suite.resources[&planned.resource].optional;
             if case.judgement.verdict == Verdict::Skipped && !may_skip {
                 differences.push(format!("{} was skipped under the signer's suite", case.rule));
+            }
+            if case.judgement.verdict == Verdict::Pass && case.history.plan.len() < planned.script.steps.len()
+            {
+                differences.push(format!(
+                    "{} has fewer steps, by a flag such as --no-cleanup or by the suite",
+                    case.rule
+                ));
+            }
+            if case.terms.settle_ms < waits.settle_ms || case.terms.watch_ms < waits.watch_ms {
+                differences.push("the waits were shorter than the run states".to_owned());
             }
             self.note_weaker(case, differences);
         }
@@ -202,10 +216,12 @@ fn shorter_waits(run: &Run) -> Vec<String> {
     };
     let usual = Waits::DEFAULT;
     let all = [("--settle", waits.settle_ms, usual.settle_ms), ("--watch", waits.watch_ms, usual.watch_ms)];
-    let shorter = all.into_iter().filter(|(_, ms, usual)| ms < usual);
-    shorter
-        .map(|(flag, ms, usual)| {
-            format!("{flag} was {} s, less than the default of {} s", ms as f64 / 1e3, usual / 1000)
-        })
-        .collect()
+    let mut found = Vec::new();
+    for (flag, ms, usual) in all.into_iter().filter(|(_, ms, usual)| ms < usual) {
+        found.push(format!("{flag} was {} s, less than the default of {} s", ms as f64 / 1e3, usual / 1000));
+    }
+    if let Some(ms) = run.watched_ms.filter(|ms| *ms < waits.watch_ms) {
+        found.push(format!("payouts were counted after {} s, before --watch had passed", ms as f64 / 1e3));
+    }
+    found
 }

@@ -1,6 +1,6 @@
 //! How the terms that a case was judged by are weaker than those that the verifier chose. Stricter ones are fine.
 
-use crate::model::{Compare, Conduct, Delivery, Statuses, Terms};
+use crate::model::{Compare, Conduct, Delivery, Source, Statuses, Terms};
 
 pub fn of_server(judged: &Terms, chosen: &Terms) -> Vec<String> {
     let mut found = of_statuses(&judged.status, &chosen.status);
@@ -13,7 +13,16 @@ pub fn of_server(judged: &Terms, chosen: &Terms) -> Vec<String> {
             found.push(format!("{clause} is not checked"));
         }
     }
+    // A command and a provider both count every effect, so either stands in for the other.
+    let has_counter = judged.sources.iter().any(|source| source.is_counter());
+    let is_dropped =
+        |source: &&Source| !judged.sources.contains(source) && !(source.is_counter() && has_counter);
+    for source in chosen.sources.iter().filter(is_dropped) {
+        found.push(format!("the {} is not counted", format!("{source:?}").to_lowercase()));
+    }
     let others = [
+        (judged.once != chosen.once, "`once` is changed"),
+        (judged.key_in_path && !chosen.key_in_path, "another payload under a known key may be an update"),
         (judged.unique_data && !chosen.unique_data, "a second record with the same data may be refused"),
         (chosen.expires && !judged.expires, "the validity period is not checked"),
         (
@@ -29,7 +38,7 @@ fn of_statuses(judged: &Statuses, chosen: &Statuses) -> Vec<String> {
     type Allows = fn(&Statuses, u16) -> bool;
     let situations: [(&str, Allows); 3] = [
         ("a new record", Statuses::is_created),
-        ("a replay", |it, status| it.is_replayed(status) || it.already_made.contains(&status)),
+        ("a replay", Statuses::is_replayed),
         ("a duplicate of a running request", Statuses::is_in_flight),
     ];
     let mut found = Vec::new();
@@ -83,6 +92,7 @@ mod tests {
             checks: vec![Topic::Replay, Topic::Effect],
             status: Statuses { created: vec![201, 202], replayed: vec![200], ..Statuses::default() },
             clauses: [(Topic::Replay, "replay".to_owned()), (Topic::Effect, "once".to_owned())].into(),
+            sources: vec![Source::Total, Source::List],
             ..Terms::default()
         }
     }
@@ -90,10 +100,12 @@ mod tests {
     #[test]
     fn weaker_terms_are_named_and_stricter_ones_are_not() {
         type Edit = fn(&mut Terms);
-        let cases: [(Edit, &str); 11] = [
+        let cases: [(Edit, &str); 13] = [
             (|_| {}, ""),
             (|it| it.status.created = vec![202], ""),
             (|it| it.checks.push(Topic::Lost), ""),
+            (|it| it.sources.push(Source::Command), ""),
+            (|it| it.sources = vec![Source::List, Source::Command], "the total is not counted"),
             (|it| it.advisory = vec![Topic::Effect], "once is only advisory"),
             (|it| it.checks.truncate(1), "once is not checked"),
             (|it| it.clauses.truncate(1), "once is left out"),
