@@ -11,6 +11,7 @@ pub mod backend;
 pub mod certify;
 pub mod cli;
 pub mod client;
+pub mod demo_backend;
 pub mod draft;
 pub mod evidence;
 pub mod http_relay;

@@ -37,6 +37,15 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    pub fn is_known_by_size(&self) -> bool {
+        self.size.is_some()
+    }
+
+    /// Whether both are calls that the request itself sends to one dependency.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        self.dependency == other.dependency && !self.is_pickup && !other.is_pickup
+    }
+
     pub fn matches(&self, other: &Self) -> bool {
         let is_alike = match self.size.zip(other.size) {
             // Names, amounts and ids vary in length.

@@ -123,15 +123,20 @@ impl ProviderWrite {
         (200..400).contains(&self.status)
     }
 
+    /// The trial's record whose key or id it holds.
+    pub fn named_record(&self, markers: &Markers) -> Option<usize> {
+        markers.find(self.text.as_bytes()).next().map(|(record, _)| record)
+    }
+
     fn field(&self, name: &str) -> Option<&str> {
         self.fields.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
     }
 }
 
 /// The payouts that the provider has made: writes under one key are one.
-pub fn count_payouts(writes: &[ProviderWrite]) -> usize {
+pub fn count_payouts<'a>(writes: impl IntoIterator<Item = &'a ProviderWrite>) -> usize {
     let mut keys = HashSet::new();
-    let made = writes.iter().filter(|write| write.succeeded());
+    let made = writes.into_iter().filter(|write| write.succeeded());
     made.filter(|write| write.key.as_ref().is_none_or(|key| keys.insert(key))).count()
 }
 
@@ -184,7 +189,7 @@ impl Link {
         let mut owners = Vec::new();
         for write in writes {
             let reference = self.reference.as_deref().and_then(|name| write.field(name));
-            let named = markers.find(write.text.as_bytes()).next().map(|(record, _)| record);
+            let named = write.named_record(markers);
             let as_before = reference
                 .and_then(|value| by_reference.get(value))
                 .or(write.key.as_ref().and_then(|key| by_key.get(key)));

@@ -1,6 +1,7 @@
 //! Starts the backend's processes, waits until it answers, and kills them.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
@@ -29,7 +30,8 @@ pub struct Processes {
     base_urls: Vec<String>,
     transport: Transport,
     running: RefCell<Vec<Process>>,
-    start_time: Cell<Duration>,
+    /// When each start began and ended.
+    starts: RefCell<Vec<Range<Instant>>>,
 }
 
 /// What a base URL does with a GET.
@@ -48,13 +50,22 @@ impl Processes {
             base_urls: api.base_urls.iter().map(ToString::to_string).collect(),
             transport: Transport::new(api)?,
             running: RefCell::default(),
-            start_time: Cell::default(),
+            starts: RefCell::default(),
         })
+    }
+
+    pub fn starts(&self) -> usize {
+        self.starts.borrow().len()
     }
 
     /// How long the last start took.
     pub fn start_time(&self) -> Duration {
-        self.start_time.get()
+        self.starts.borrow().last().map_or(Duration::ZERO, |start| start.end - start.start)
+    }
+
+    /// How long ago the last start ended.
+    pub fn uptime(&self) -> Duration {
+        self.starts.borrow().last().map_or(Duration::MAX, |start| start.end.elapsed())
     }
 
     /// A server that is there already would be tested in the backend's place, and never be killed.
@@ -83,7 +94,7 @@ impl Processes {
                 _ => bail!("the backend did not start: {error}. Its last lines:\n{output}"),
             }
         }
-        self.start_time.set(began.elapsed());
+        self.starts.borrow_mut().push(began..Instant::now());
         Ok(())
     }
 

@@ -25,14 +25,20 @@ pub struct LearntStep {
 /// connection being opened, or a poller that was too slow to show in the background.
 pub fn learn(samples: &[Sample], background: &Background) -> Vec<LearntStep> {
     let mut all: Vec<_> = samples.iter().map(|sample| steps_of(sample, background)).collect();
-    let mut steps = all.pop().unwrap_or_default();
-    steps.retain(|step| {
-        let count = |others: &[LearntStep]| {
-            others.iter().filter(|other| other.pattern.matches(&step.pattern)).count()
-        };
-        all.iter().all(|others| count(others) > step.occurrence)
-    });
-    steps
+    let last = all.pop().unwrap_or_default();
+    let count = |steps: &[LearntStep], step: &LearntStep, is_alike: fn(&Pattern, &Pattern) -> bool| {
+        steps.iter().filter(|other| is_alike(&other.pattern, &step.pattern)).count()
+    };
+    let is_in = |others: &[LearntStep], place: usize, step: &LearntStep| {
+        // A size changes when a statement has been prepared, so as many calls to the dependency will do.
+        let has_position =
+            || count(others, step, Pattern::is_beside) > count(&last[..place], step, Pattern::is_beside);
+        count(others, step, Pattern::matches) > step.occurrence
+            || (step.pattern.is_known_by_size() && has_position())
+    };
+    let kept =
+        last.iter().enumerate().filter(|(place, step)| all.iter().all(|others| is_in(others, *place, step)));
+    kept.map(|(_, step)| step.clone()).collect()
 }
 
 fn steps_of(sample: &Sample, background: &Background) -> Vec<LearntStep> {
@@ -73,6 +79,8 @@ pub enum Catch {
 pub struct Trap {
     step: LearntStep,
     moment: Moment,
+    /// Any call to the step's dependency counts towards its occurrence.
+    is_by_position: bool,
     matched: usize,
     /// The number of the step's call, once that is on its way.
     awaited_reply: Option<u64>,
@@ -80,7 +88,20 @@ pub struct Trap {
 
 impl Trap {
     pub fn new(step: LearntStep, moment: Moment) -> Self {
-        Self { step, moment, matched: 0, awaited_reply: None }
+        Self { step, moment, is_by_position: false, matched: 0, awaited_reply: None }
+    }
+
+    /// For a step that is known only by its size, and did not come in a request that made `calls` calls to its
+    /// dependency. Sizes change for good once a driver has prepared its statements, so the step's position serves.
+    pub fn by_position(steps: &[LearntStep], place: usize, moment: Moment, calls: usize) -> Option<Self> {
+        let step = &steps[place];
+        if !step.pattern.is_known_by_size() || step.pattern.is_pickup {
+            return None;
+        }
+        let position =
+            steps[..place].iter().filter(|earlier| earlier.pattern.is_beside(&step.pattern)).count();
+        let step = LearntStep { occurrence: position.min(calls.checked_sub(1)?), ..step.clone() };
+        Some(Self { is_by_position: true, ..Self::new(step, moment) })
     }
 
     /// `pattern` is what the request's follower made of the message.
@@ -88,7 +109,8 @@ impl Trap {
         if message.reply.is_some() && self.awaited_reply == Some(message.number) {
             return Some(Catch::Hold);
         }
-        if !pattern.is_some_and(|pattern| pattern.matches(&self.step.pattern)) {
+        let is_alike = if self.is_by_position { Pattern::is_beside } else { Pattern::matches };
+        if !is_alike(pattern?, &self.step.pattern) {
             return None;
         }
         self.matched += 1;
@@ -181,6 +203,8 @@ mod tests {
             ("1 GET a", &["1 SELECT rates, 1 SET b", "1 SET b, 2 SELECT jobs"], "SET b"),
             // In an unknown protocol, the call after the request's own may be its COMMIT.
             ("2 # 7, 2 # 30", &["1 # 7, 1 # 90, 2 # 30, 1 # 7, 1 # 30", "1 # 7, 1 # 93, 1 # 7"], "# 93, # 7"),
+            // Its messages shrink once its statements are prepared.
+            ("2 # 30", &["1 # 200, 1 # 300", "1 # 50, 1 # 70"], "# 50, # 70"),
         ] {
             let names: Vec<_> = learnt(idle, samples).into_iter().map(|step| step.name).collect();
             assert_eq!(names.join(", "), expected, "{samples:?}");
@@ -210,5 +234,20 @@ mod tests {
         assert_eq!(caught(1, Moment::BeforeDependency, &busy), Some((5, false)));
         assert_eq!(caught(3, Moment::AfterDependency, &busy), Some((11, true)));
         assert_eq!(caught(3, Moment::AfterDependency, &traffic(POLL)), None);
+    }
+
+    #[test]
+    fn a_step_whose_size_has_changed_is_found_by_its_position_among_the_requests_calls() {
+        let steps = learnt("2 # 30", &["1 # 200, 1 # 90"]);
+        let prepared = traffic("2 # 30, 1 # 50, 2 # 30, 1 # 50");
+        let caught = |mut trap: Trap| {
+            let mut follower = Follower::new(Background::of(&traffic("2 # 30")));
+            let is_caught =
+                |message: &&Message| trap.check(message, follower.see(message).as_ref()).is_some();
+            prepared.iter().find(is_caught).map(|message| message.number)
+        };
+        assert_eq!(caught(Trap::new(steps[1].clone(), Moment::AfterDependency)), None);
+        assert_eq!(caught(Trap::by_position(&steps, 1, Moment::AfterDependency, 2).unwrap()), Some(3));
+        assert!(Trap::by_position(&learnt(POLL, &["1 SET a"]), 0, Moment::AfterDependency, 2).is_none());
     }
 }

@@ -154,6 +154,11 @@ impl Switchboard {
         self.state().followed.last().map(|message| message.at_us)
     }
 
+    pub fn calls_followed(&self, dependency: usize) -> usize {
+        let is_call = |message: &&Message| message.dependency == dependency && message.reply.is_none();
+        self.state().followed.iter().filter(is_call).count()
+    }
+
     pub fn take_followed(&self) -> Vec<Message> {
         let mut state = self.state();
         state.follower = None;

@@ -23,7 +23,7 @@ pub struct Message {
 }
 
 /// Whose key or id the bytes hold, in rising order of weight.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Mention {
     #[default]
     None,

@@ -2,11 +2,13 @@
 
 use std::fmt::Write;
 
+use super::backend::BackendArgs;
 use super::cases::{CheckArgs, SelectionArgs};
 use super::target::TargetArgs;
 use super::{Failure, print};
 use crate::model::Exit;
-use crate::runner::{Cost, Options, Plan};
+use crate::report::count;
+use crate::runner::{Case, Cost, Options, Plan, USUAL_STEPS};
 use crate::suite::Missing;
 
 #[derive(clap::Args)]
@@ -17,6 +19,8 @@ pub struct ListArgs {
     selection: SelectionArgs,
     #[command(flatten)]
     checks: CheckArgs,
+    #[command(flatten)]
+    backend: BackendArgs,
 }
 
 pub fn list(args: &ListArgs) -> Result<Exit, Failure> {
@@ -28,7 +32,8 @@ fn table(args: &ListArgs) -> anyhow::Result<String> {
     let setup = args.target.setup()?;
     let suite = setup.suite(Missing::Pretend)?;
     let pace = if setup.base_urls().is_empty() { setup.rate() } else { setup.target()?.pace(&suite) };
-    let options = args.checks.options(&args.selection, &setup.settings);
+    let mut options = args.checks.options(&args.selection, &setup.settings);
+    options.backend = args.backend.setup(&setup.settings, options.profile)?;
     let mut plan = Plan::new(&suite, &options, pace)?;
     plan.cases.sort_by_key(|case| case.position);
 
@@ -51,7 +56,19 @@ fn table(args: &ListArgs) -> anyhow::Result<String> {
     }
     let skipped = plan.cases.iter().filter(|case| case.skip.is_some()).count();
     writeln!(text, "\n{} cases, {skipped} of them skipped.", plan.cases.len())?;
-    Ok(text + &summary(&plan, &options))
+    Ok(text + &summary(&plan, &options) + &trials(&plan))
+}
+
+fn trials(plan: &Plan) -> String {
+    let usual = |case: &Case| Some(case.script.failure?.trials_for(USUAL_STEPS, 1) as u64 * case.runs);
+    match plan.cases.iter().filter_map(usual).sum::<u64>() {
+        0 => String::new(),
+        usual => format!(
+            "Behind the API it makes {} if a write has {USUAL_STEPS} steps, and {} at most. The backend's starts and recoveries add to the time.\n",
+            count(usual as usize, "trial"),
+            plan.cost.most_trials
+        ),
+    }
 }
 
 fn summary(plan: &Plan, options: &Options) -> String {

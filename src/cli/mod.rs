@@ -1,8 +1,10 @@
 //! The command line: one file a command, and the only place that turns results into exit codes.
 
+mod backend;
 mod cases;
 mod certify;
 mod conformance;
+mod demo_backend;
 mod doctor;
 mod failure;
 mod init;
@@ -35,6 +37,7 @@ const OVERVIEW: &str = "\
 Examples:
   retrysafe demo                                  check the embedded sandbox
   retrysafe demo --fault transaction-pays-twice   see what a failure looks like
+  retrysafe demo --backend new-provider-key       see a crash that pays twice
   retrysafe init                                  write retrysafe.toml for your own servers
   retrysafe doctor --target staging               try the connection and the credentials
   retrysafe run --target staging                  check it, and write reports/junit.xml
@@ -50,7 +53,10 @@ Examples:
     retrysafe run --target staging --exact remittances::transaction::race --repeat 20
   Any endpoint that takes an Idempotency-Key header:
     retrysafe run --base-url http://localhost:8080 --suite idempotency-key \\
-      --var path=/payments --var body=@payment.json";
+      --var path=/payments --var body=@payment.json
+  Crashes and failing dependencies too, with a backend that reads these two variables:
+    retrysafe run --base-url http://localhost:8080 --start 'npm start' \\
+      --tap DATABASE_URL=postgres://app@localhost:5432/app --provider PAYOUTS_URL=http://localhost:9000";
 
 /// Finds out whether retrying a request to a payments API is safe.
 #[derive(Parser)]
@@ -97,6 +103,9 @@ enum Command {
     /// Check a certificate's signature, and judge its evidence again
     #[command(after_help = verify::EXIT_CODES)]
     Verify(verify::VerifyArgs),
+    /// The backend of `demo --backend`
+    #[command(hide = true, subcommand)]
+    DemoBackend(demo_backend::DemoBackendCommand),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -117,6 +126,7 @@ pub fn main() -> ExitCode {
     });
     let run = std::panic::AssertUnwindSafe(|| match cli.command {
         Command::Demo(args) => run::demo(&args),
+        Command::DemoBackend(command) => demo_backend::run(&command),
         Command::Run(args) => run::run(&args),
         Command::Recheck(args) => recheck::recheck(&args),
         Command::List(args) => list::list(&args),

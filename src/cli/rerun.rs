@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 
+use super::backend::BackendArgs;
 use super::cases::CheckArgs;
 use super::target::{TargetArgs, env_name};
+use crate::backend::Dependency;
 use crate::model::Profile;
 use crate::suite::Suite;
 
@@ -83,6 +85,32 @@ impl Rerun {
         .switch("http1", args.http1)
         .flag("rate", args.rate.map(|rate| format!("{rate}/min")))
         .flag("timeout", args.timeout.map(|timeout| format!("{timeout:?}")))
+    }
+
+    /// `--trial` is left to the failure that it repeats.
+    pub fn backend(mut self, args: &BackendArgs) -> Self {
+        for (number, line) in (1..).zip(&args.start) {
+            self = match holds_secret(line) {
+                true => self.secret("start", "", &format!("start_command_{number}")),
+                false => self.flag("start", [line]),
+            };
+        }
+        for (flag, pairs) in [("tap", &args.tap), ("provider", &args.provider)] {
+            for pair in pairs {
+                let (name, url) = pair.split_once('=').unwrap_or_default();
+                self = match Dependency::tap(name.trim(), url.trim()) {
+                    Ok(dependency) if !dependency.passwords().is_empty() => {
+                        self.secret(flag, &format!("{}=", dependency.name), &dependency.name)
+                    }
+                    _ => self.flag(flag, [pair]),
+                };
+            }
+        }
+        let time = |time: Option<std::time::Duration>| time.map(|time| format!("{time:?}"));
+        self.flag("recovery", time(args.recovery))
+            .flag("start-timeout", time(args.start_timeout))
+            .flag("stall", time(args.stall))
+            .flag("advisory", &args.advisory)
     }
 
     pub fn checks(self, args: &CheckArgs) -> Self {

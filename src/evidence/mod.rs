@@ -3,6 +3,7 @@
 pub mod command;
 pub mod list;
 mod paging;
+pub mod provider;
 pub mod total;
 
 use serde_json::Value;

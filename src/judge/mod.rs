@@ -8,6 +8,7 @@ pub mod effects;
 mod errors;
 pub mod expect;
 mod expiry;
+pub mod failures;
 pub mod intents;
 pub mod next;
 pub mod proof;
@@ -41,6 +42,9 @@ pub fn judge(terms: &Terms, history: &History) -> Judgement {
 }
 
 pub fn judge_with_effects(terms: &Terms, history: &History, effects: Option<&Effects>) -> Judgement {
+    if let Some(exploration) = &history.backend {
+        return failures::judge(exploration, history, &terms.status);
+    }
     let intents = intents::intents(terms, history);
     let mut case = Case::examine(terms, history, &intents);
     changes::judge(&mut case);

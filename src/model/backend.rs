@@ -7,7 +7,11 @@ use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, is_default};
+use super::{Finding, History, Source, is_default};
+
+/// Trials are made at no more steps than these. A write with more has those chosen that may outlast a crash.
+pub const MOST_STEPS: usize = 24;
+pub const MOST_REPLAY_STEPS: usize = 6;
 
 /// The trials of one case, and what plain requests showed before them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -23,6 +27,9 @@ pub struct Exploration {
     /// Every trial that the steps call for. `trials` has those that were made, and each further try at them.
     pub planned: Vec<Aim>,
     pub trials: Vec<Trial>,
+    /// What the counts gained in the watch after the last trial of the resource.
+    #[serde(skip_serializing_if = "is_default")]
+    pub late_rises: Vec<Rise>,
 }
 
 /// What the backend does for a write, and for its replay, when nothing fails.
@@ -37,6 +44,8 @@ pub struct PlainWrite {
     pub payouts: IndexMap<String, usize>,
     /// A provider was relayed, and this write should have paid through it.
     pub should_pay: bool,
+    /// It moves money, or the suite does not say what it does.
+    pub should_have_effect: bool,
 }
 
 /// A call that the backend makes to a dependency for every request of a kind.
@@ -144,7 +153,7 @@ pub enum Happening {
     Landed,
     /// A reply that was kept back went on its way.
     Released,
-    /// The backend was still waiting for a stalled answer when we cut its connection.
+    /// The backend was still waiting for a stalled answer when the stall ended.
     Outwaited,
     /// A process of the backend ended by itself.
     Exited,
@@ -162,16 +171,12 @@ pub struct ProviderCall {
 }
 
 /// How much a count rose over a trial.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rise {
-    /// Such as "the --count command".
-    pub what: String,
+    pub source: Source,
     pub by: Decimal,
     /// What one plain write adds.
     pub unit: Decimal,
-    /// It counts records, and not what they pay.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub counts_records: bool,
 }
 
 impl Fault {
@@ -284,5 +289,12 @@ impl Trial {
             _ => None,
         });
         plain.describe(self.aim, statuses.last().flatten().filter(|_| self.has_landed()))
+    }
+}
+
+impl History {
+    /// The trial that a finding is about.
+    pub fn trial_of(&self, finding: &Finding) -> Option<&Trial> {
+        self.backend.as_ref()?.trials.iter().find(|trial| trial.shows(finding))
     }
 }

@@ -44,6 +44,9 @@ pub struct History {
     /// Present when the exchanges are those of a client under certification.
     #[serde(skip_serializing_if = "is_default")]
     pub conduct: Option<Box<Conduct>>,
+    /// Present when the case made faults behind the API.
+    #[serde(skip_serializing_if = "is_default")]
+    pub backend: Option<Box<super::Exploration>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -74,8 +74,12 @@ pub fn lay_out(
         None if judgement.verdict == Verdict::Inconclusive => &last,
         None => &[],
     };
-    exchanges(sheet, history, named, every_exchange);
-    if let Some(breach) = first {
+    super::trials::lay_out(sheet, case, first);
+    let has_trial = first.and_then(|breach| history.trial_of(breach)).is_some();
+    if every_exchange || !has_trial {
+        exchanges(sheet, history, named, every_exchange);
+    }
+    if let Some(breach) = first.filter(|_| !has_trial) {
         let requests = difference::of_requests(history, breach);
         requests.inspect(|requests| side_by_side(sheet, requests, REQUEST_FIELDS));
         difference::of_answers(history, first).inspect(|answers| side_by_side(sheet, answers, ANSWER_FIELDS));

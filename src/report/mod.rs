@@ -23,6 +23,7 @@ mod progress;
 mod shorten;
 pub mod stored;
 mod text;
+mod trials;
 mod upgrade;
 
 pub use baseline::Baseline;

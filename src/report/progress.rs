@@ -39,6 +39,8 @@ struct State {
     logged_at: Duration,
     /// When the wait before the closing count ends, counted from the start.
     watch_ends: Option<Duration>,
+    /// The trial that is under way behind the API, if one is.
+    trial: String,
     /// Causes of inconclusive cases so far. One outage gets one line.
     reasons: HashSet<String>,
 }
@@ -59,10 +61,23 @@ impl Progress {
         self.bar.set_position(sent_so_far);
         match state.watch_ends.filter(|ends| *ends > elapsed) {
             Some(ends) => self.show(&mut state, watch_status(ends - elapsed), WATCH_LOG_INTERVAL),
+            None if !state.trial.is_empty() => {
+                let status = state.trial.clone();
+                self.show(&mut state, status, LOG_INTERVAL);
+            }
             None => {
                 let status = self.status(state.cases_done, sent_so_far, elapsed);
                 self.show(&mut state, status, LOG_INTERVAL);
             }
+        }
+    }
+
+    /// A log gets the first trial of each resource at once, since that says how many there are.
+    pub fn trial(&self, trial: &str) {
+        let mut state = self.state.lock().expect("no panic holds this lock");
+        let was_idle = std::mem::replace(&mut state.trial, line(trial, 200)).is_empty();
+        if was_idle && !trial.is_empty() {
+            self.show(&mut state, line(trial, 200), Duration::ZERO);
         }
     }
 

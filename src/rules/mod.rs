@@ -1,6 +1,7 @@
 //! What to send to each kind of resource. Every rule is a list of steps, and one judge reads the history of any of them.
 
 mod deactivation;
+pub mod failures;
 mod fresh;
 mod keys;
 mod lost;
@@ -13,7 +14,7 @@ use crate::model::{Profile, Step, Topic};
 use crate::suite::{Resource, Suite};
 
 /// In the order in which they start. The long ones come early, so that they overlap the rest.
-pub const RULES: [&Rule; 17] = [
+pub const RULES: [&Rule; 21] = [
     &replays::REPLAY,
     &replays::VARIED,
     &races::RACE,
@@ -31,6 +32,10 @@ pub const RULES: [&Rule; 17] = [
     &replays::EXPIRED,
     &sequence::SHORT,
     &sequence::LONG,
+    &failures::RESTART,
+    &failures::CRASH,
+    &failures::DEPENDENCY_FAULT,
+    &failures::INTERLEAVE,
 ];
 
 pub struct Rule {
@@ -53,6 +58,7 @@ pub struct Subject<'a> {
     pub can_count: bool,
     /// The run may cancel what it makes.
     pub cleans_up: bool,
+    pub reach: failures::Reach,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -62,8 +68,8 @@ pub struct Script {
     pub steps: Vec<Step>,
     /// The steps were drawn at random, so a failure is worth shrinking.
     pub is_generated: bool,
-    /// No other case may run meanwhile. Such cases come last, before the closing count.
-    pub runs_alone: bool,
+    /// It has trials in place of steps, since what they are is learnt from the backend.
+    pub failure: Option<failures::FailureRule>,
 }
 
 impl Subject<'_> {

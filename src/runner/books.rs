@@ -14,7 +14,7 @@ use super::plan::Case;
 use super::session::Session;
 use super::turn::Turns;
 use crate::client::Stop;
-use crate::evidence::{Reader, Unreadable, command, total};
+use crate::evidence::{Reader, Unreadable, command, provider, total};
 use crate::judge::next;
 use crate::model::{Book, Count, Exchange, Occasion, Reading, Request, Source, Tenant};
 use crate::suite::{Resource, Scope};
@@ -54,6 +54,13 @@ impl Books {
         self.count.borrow_mut().books.push(book);
         self.access.borrow_mut().push(access.into());
         self.access.borrow().len() - 1
+    }
+
+    /// Forgets the books that are open, so that the cases that follow open their own.
+    pub fn discard(&self) {
+        self.count.take();
+        self.access.take();
+        self.by_payer.take();
     }
 
     pub fn access(&self, book: usize) -> Rc<Access> {
@@ -222,6 +229,7 @@ impl Session {
             (Source::List, _, Some(listing)) => {
                 listing.read(self, &mut reader, resource, book, &occasion, at_us).await
             }
+            (Source::Provider, ..) => provider::read(self.backend.get()),
             (Source::Command, ..) => {
                 command::read(&self.client, self.options.count.as_deref().unwrap_or_default()).await
             }

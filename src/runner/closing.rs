@@ -58,6 +58,11 @@ pub async fn close(session: &Session, late_replays: impl Future, watcher: &impl 
     Closed { watched: counted.iter().all(Result::is_ok).then_some(length - lag), logs }
 }
 
+pub async fn wait_out(session: &Session, time: Duration, watcher: &impl Fn(Event)) -> Result<(), Stop> {
+    let end = Instant::now() + time;
+    wait_until(session, end, end, watcher).await
+}
+
 async fn wait_until(
     session: &Session,
     until: Instant,

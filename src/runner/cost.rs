@@ -10,10 +10,26 @@ use super::Options;
 use super::drafts::takes_inputs;
 use super::fixtures::Party;
 use super::plan::{Case, calls};
+use super::trials::SAMPLES;
 use super::turn::{PAYERS_A_CASE, RUNS_A_PAYER};
 use crate::judge::expect::{Situation, may_refuse};
-use crate::model::{Body, Call, Copies, CutPoint, Price, Source, Step, Tenant, Topic};
+use crate::model::{
+    Body, Call, Copies, CutPoint, MOST_REPLAY_STEPS, MOST_STEPS, Price, Source, Step, Tenant, Topic,
+};
+use crate::rules::failures::FailureRule;
 use crate::suite::{Resource, Suite};
+
+/// A write's steps are not known until it has been watched, so plans are for this many, and one in its replay.
+pub const USUAL_STEPS: usize = 6;
+
+/// A trial that waits out the recovery time retries about twenty times, and reads its counts after each.
+const REQUESTS_A_TRIAL: u64 = 60;
+
+/// The ledger takes each retry that ends in an error for a payment.
+const PAYMENTS_A_TRIAL: u64 = 8;
+
+/// With a backend that starts in a few tenths of a second.
+const TIME_A_TRIAL: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cost {
@@ -25,14 +41,22 @@ pub struct Cost {
     /// The largest single payment.
     pub largest: Decimal,
     pub time: Duration,
+    /// The most trials that it makes behind the API. The rest of the cost is for the usual number.
+    pub most_trials: u64,
 }
 
 impl Cost {
     /// The default caps: room for polls, pages, retries, bursts, controls and the payouts of a faulty server.
     pub fn with_headroom(self, options: &Options) -> Self {
-        let spare_payments = 60 + 2 * options.race_width.unwrap_or(0);
+        let spare_payments = 60
+            + 2 * options.race_width.unwrap_or(0) as u64
+            + self.most_trials.saturating_mul(PAYMENTS_A_TRIAL);
         Self {
-            requests: self.requests.saturating_mul(4).saturating_add(500),
+            requests: self
+                .requests
+                .saturating_mul(4)
+                .saturating_add(500)
+                .saturating_add(self.most_trials.saturating_mul(REQUESTS_A_TRIAL)),
             money: self
                 .money
                 .saturating_mul(8.into())
@@ -123,6 +147,18 @@ pub fn of_case(suite: &Suite, case: &Case, options: &Options) -> Cost {
     cost
 }
 
+pub fn of_trials(suite: &Suite, case: &Case, rule: FailureRule, options: &Options) -> Cost {
+    let (resource, trials) = (&suite.resources[&case.resource], rule.trials_for(USUAL_STEPS, 1) as u64);
+    let most_trials = rule.trials_for(MOST_STEPS, MOST_REPLAY_STEPS) as u64;
+    let mut cost = Cost { most_trials, time: TIME_A_TRIAL * trials as u32, ..Cost::default() };
+    // Each case may be the one that watches the plain writes.
+    let records = trials + SAMPLES as u64;
+    suite.inputs(resource).chain([resource]).for_each(|made| cost.make(made, records, options));
+    let readings = case.terms.sources.iter().filter(|source| !source.is_counter()).count() as u64;
+    cost.requests += records * (1 + 3 * readings);
+    cost
+}
+
 pub fn of_run(suite: &Suite, cases: &[Case], options: &Options, pace: Option<NonZeroU32>) -> Cost {
     let cases: Vec<_> = cases.iter().filter(|case| case.skip.is_none()).collect();
     let mut cost = shared(suite, &cases, options);
@@ -131,6 +167,7 @@ pub fn of_run(suite: &Suite, cases: &[Case], options: &Options, pace: Option<Non
         cost.money = cost.money.saturating_add(case.cost.money.saturating_mul(case.runs.into()));
         cost.unpriced = cost.unpriced.saturating_add(case.cost.unpriced.saturating_mul(case.runs));
         cost.largest = cost.largest.max(case.cost.largest);
+        cost.most_trials = cost.most_trials.saturating_add(case.cost.most_trials.saturating_mul(case.runs));
     }
     let paced = |requests: u64| pace.map_or(0.0, |rate| requests as f64 * 60.0 / f64::from(rate.get()));
     let alone = |case: &&Case| case.cost.time.as_secs_f64() + paced(case.cost.requests);
@@ -140,7 +177,7 @@ pub fn of_run(suite: &Suite, cases: &[Case], options: &Options, pace: Option<Non
         paced(cost.requests),
         cases.iter().map(alone).fold(0.0, f64::max),
         cases.iter().map(all_runs).sum::<f64>() / at_once,
-        cases.iter().filter(|case| case.queue.is_some()).map(all_runs).sum(),
+        cases.iter().filter(|case| case.queue.is_some() || case.script.failure.is_some()).map(all_runs).sum(),
     ];
     let watch = if cases.iter().any(|case| case.is_counted) { options.watch() } else { Duration::ZERO };
     let time = Duration::try_from_secs_f64(seconds.into_iter().fold(0.0, f64::max)).unwrap_or(Duration::MAX);

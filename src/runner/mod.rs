@@ -1,5 +1,6 @@
 //! Plays the cases against a server and records what happens. It does the I/O, and asks the judge what to do next.
 
+mod backend;
 mod books;
 mod closing;
 mod cost;
@@ -20,18 +21,21 @@ mod routes;
 mod session;
 mod shrink;
 mod steps;
+mod trials;
 mod turn;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
 
 use crate::client::{Client, Target};
+use crate::judge::failures;
 use crate::ledger::Cap;
 use crate::model::{CaseReport, FORMAT, Report, Run, Waits};
 use crate::suite::Suite;
-pub use cost::Cost;
+pub use cost::{Cost, USUAL_STEPS};
 pub use doctor::{Checkup, examine};
 pub use options::Options;
 pub use oversight::{interrupted, oversee};
@@ -44,6 +48,8 @@ pub enum Event<'a> {
     Requests(u64),
     /// The wait before the closing count has this long to go.
     Watching(Duration),
+    /// The trial that is under way behind the API, in words. Empty once the trials have ended.
+    Trial(&'a str),
     Finished(&'a CaseReport),
 }
 
@@ -59,6 +65,7 @@ impl Runner {
         if let Some((shard, rate)) = options.shard.zip(target.pace(&suite)) {
             target.rate = Some((rate.get() / shard.of).try_into().unwrap_or(std::num::NonZeroU32::MIN));
         }
+        options.backend.iter().try_for_each(|backend| backend.guard(&target.allowed_hosts))?;
         let plan = Plan::new(&suite, &options, target.pace(&suite))?;
         suite.require_vars(plan.cases.iter().map(|case| &*case.resource))?;
         Ok(Self { session: open_session(suite, &target, options, plan.cost)?, plan })
@@ -66,8 +73,29 @@ impl Runner {
 
     /// Runs the cases, until `interrupt` if that comes first, and then cleans up.
     pub async fn run(self, interrupt: impl Future<Output = ()>, watcher: impl Fn(Event)) -> Report {
-        let work = outcomes::run_cases(&self.session, &self.plan, &watcher);
-        let mut report = conduct(&self.session, work, interrupt, &watcher).await;
+        let (session, plan) = (&self.session, &self.plan);
+        let work = async {
+            backend::start(session).await;
+            let mut failure_cases = Box::pin(backend::play(session, plan, &watcher)).await;
+            let (mut cases, watched) = outcomes::run_cases(session, plan, &watcher).await;
+            let trials_watched = failure_cases.watch(session, &watcher).await;
+            cases.extend(failure_cases.reports(session, &watcher));
+            let positions: HashMap<_, _> =
+                plan.cases.iter().map(|case| (&case.name, case.position)).collect();
+            cases.sort_by_key(|case| positions.get(&case.name).copied().unwrap_or(usize::MAX));
+            (cases, watched.or(trials_watched))
+        };
+        let mut report = conduct(session, work, interrupt, &watcher).await;
+        if let Some(death) = backend::stop(session).await {
+            report.run.halted =
+                Some(report.run.halted.map_or(death.clone(), |why| format!("{why}; {death}")));
+        }
+        report.run.untested.extend(backend::untested(session, &report.cases));
+        if plan.cases.iter().any(|case| case.script.failure.is_some()) {
+            report
+                .clauses
+                .extend(failures::CLAUSES.map(|(clause, text)| (clause.to_owned(), text.to_owned())));
+        }
         report.run.planned = self.plan.of_all_shards;
         report
     }

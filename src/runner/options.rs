@@ -6,7 +6,9 @@ use std::time::Duration;
 use rust_decimal::Decimal;
 
 use super::Selection;
+use crate::backend::Setup;
 use crate::model::{Profile, Shard, Source, Terms, Topic, Waits};
+use crate::rules::failures::Reach;
 use crate::suite::Resource;
 
 /// Enough for every case of a built-in suite to overlap its waits with the others'.
@@ -29,6 +31,8 @@ pub struct Options {
     pub watch: Duration,
     /// The shell command that counts effects.
     pub count: Option<String>,
+    /// The backend to start, and the dependencies to relay.
+    pub backend: Option<Setup>,
     pub race_width: Option<usize>,
     pub race_rounds: Option<usize>,
     pub max_requests: Option<u64>,
@@ -52,6 +56,7 @@ impl Default for Options {
             settle: Duration::from_millis(Waits::DEFAULT.settle_ms),
             watch: Duration::from_millis(Waits::DEFAULT.watch_ms),
             count: None,
+            backend: None,
             race_width: None,
             race_rounds: None,
             max_requests: None,
@@ -72,7 +77,16 @@ impl Options {
 
     /// The sources that are one number for the whole run.
     pub fn counters(&self) -> Vec<Source> {
-        self.count.iter().map(|_| Source::Command).collect()
+        let provider = self.backend.iter().filter(|backend| backend.has_provider()).map(|_| Source::Provider);
+        self.count.iter().map(|_| Source::Command).chain(provider).collect()
+    }
+
+    pub fn reach(&self) -> Reach {
+        let reach = |backend: &Setup| Reach {
+            can_kill: backend.is_started(),
+            has_relays: !backend.dependencies.is_empty(),
+        };
+        self.backend.as_ref().map(reach).unwrap_or_default()
     }
 
     pub fn cases_at_once(&self, pace: Option<NonZeroU32>) -> usize {

@@ -25,15 +25,14 @@ struct Runs<'a> {
     report: Option<CaseReport>,
 }
 
-/// Returns the cases' reports in their listed order, and how long after the last retry their effects were counted.
+/// Returns the cases' reports, and how long after the last retry their effects were counted.
 pub async fn run_cases(
     session: &Session,
     plan: &Plan,
     watcher: &impl Fn(Event),
 ) -> (Vec<CaseReport>, Option<Duration>) {
     let mut all: Vec<_> = plan.cases.iter().map(|_| Runs::default()).collect();
-    play_cases(session, plan, false, session.options.cases_at_once(plan.pace), &mut all, watcher).await;
-    play_cases(session, plan, true, 1, &mut all, watcher).await;
+    play_cases(session, plan, &mut all, watcher).await;
 
     let waiting = all.iter_mut().filter_map(|runs| runs.kept.as_mut());
     let late_replays = join_all(waiting.map(|(_, player)| Box::pin(player.play_late_replays())));
@@ -51,9 +50,7 @@ pub async fn run_cases(
     for (case, runs) in plan.cases.iter().zip(&mut all) {
         runs.finish(session, &closed, effects.swap_remove(case.name.as_str()).as_ref(), watcher);
     }
-    let mut reports: Vec<_> = plan.cases.iter().zip(all).collect();
-    reports.sort_by_key(|(case, _)| case.position);
-    let mut reports: Vec<_> = reports.into_iter().filter_map(|(_, runs)| runs.report).collect();
+    let mut reports: Vec<_> = all.into_iter().filter_map(|runs| runs.report).collect();
     for (name, effects) in effects {
         reports.extend(
             closing_case(session, plan, &closed, &name, &effects)
@@ -63,17 +60,16 @@ pub async fn run_cases(
     (reports, closed.watched)
 }
 
-/// Plays the cases that run `alone`, or the others.
+/// Plays all but the failure cases, which have been played before.
 async fn play_cases<'a>(
     session: &'a Session,
     plan: &'a Plan,
-    alone: bool,
-    at_once: usize,
+
     all: &mut [Runs<'a>],
     watcher: &impl Fn(Event),
 ) {
     // After a halt every case still gets its verdict, but none is repeated.
-    let jobs = plan.cases.iter().enumerate().filter(|(_, case)| case.script.runs_alone == alone).flat_map(
+    let jobs = plan.cases.iter().enumerate().filter(|(_, case)| case.script.failure.is_none()).flat_map(
         |(index, case)| {
             (0..case.runs)
                 .take_while(|run| *run == 0 || session.halted().is_none())
@@ -95,7 +91,7 @@ async fn play_cases<'a>(
         }
         (index, judgement, player, took)
     });
-    let mut played = pin!(played.buffer_unordered(at_once));
+    let mut played = pin!(played.buffer_unordered(session.options.cases_at_once(plan.pace)));
     while let Some((index, judgement, player, took)) = played.next().await {
         let runs = &mut all[index];
         runs.add(judgement, player, took);
@@ -167,7 +163,7 @@ impl<'a> Runs<'a> {
     }
 }
 
-fn report_of(session: &Session, case: &Case, judgement: Judgement, history: History) -> CaseReport {
+pub fn report_of(session: &Session, case: &Case, judgement: Judgement, history: History) -> CaseReport {
     CaseReport {
         name: case.name.clone(),
         failed_runs: u64::from(judgement.verdict == Verdict::Fail),

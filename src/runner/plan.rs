@@ -7,7 +7,9 @@ use anyhow::{bail, ensure};
 
 use super::Options;
 use super::cost::{self, Cost};
+use crate::judge::failures;
 use crate::model::{Body, Call, Key, Profile, Shard, Source, Step, Tenant, Terms, Topic};
+use crate::rules::failures::FailureRule;
 use crate::rules::{RULES, Rule, Script, Subject};
 use crate::suite::document::suggestion;
 use crate::suite::{Resource, Suite, seed_of};
@@ -83,6 +85,10 @@ impl Plan {
         }
         cases.retain(|case| selection.selects(&case.name));
         ensure!(!cases.is_empty(), "--skip leaves no case to run");
+        if let Some(trial) = options.backend.as_ref().and_then(|backend| backend.only) {
+            cases.retain(|case| case.script.failure == Some(FailureRule::of(trial.fault)));
+            ensure!(!cases.is_empty(), "none of the selected cases makes the trial {trial}");
+        }
         let mut of_all_shards = Vec::new();
         if let Some(shard) = options.shard {
             of_all_shards = cases.iter().map(|case| case.name.clone()).collect();
@@ -91,7 +97,10 @@ impl Plan {
         cases.sort_by_key(|case| RULES.iter().position(|rule| rule.id == case.rule.id));
         choose_controls(&mut cases, !options.counters().is_empty());
         for case in cases.iter_mut().filter(|case| case.skip.is_none()) {
-            case.cost = cost::of_case(suite, case, options);
+            case.cost = match case.script.failure {
+                Some(rule) => cost::of_trials(suite, case, rule, options),
+                None => cost::of_case(suite, case, options),
+            };
         }
         Ok(Self { cost: cost::of_run(suite, &cases, options, pace), cases, pace, of_all_shards })
     }
@@ -109,13 +118,17 @@ fn keep_shard(suite: &Suite, cases: &mut Vec<Case>, Shard { index, of }: Shard) 
     Ok(())
 }
 
+/// A counter serves any suite, also one that has no clause about effects.
+pub fn is_counted_by_counters(suite: &Suite, resource: &Resource) -> bool {
+    resource.promises(Topic::Effect)
+        || (resource.promises(Topic::Replay)
+            && !suite.resources.values().any(|it| it.promises(Topic::Effect)))
+}
+
 /// Where the effects of the resource's creates are counted.
 pub fn sources(suite: &Suite, resource: &Resource, options: &Options) -> Vec<Source> {
     let is_promised = resource.promises(Topic::Effect);
-    // A counter serves any suite, also one that has no clause about effects.
-    let is_subject = is_promised
-        || (resource.promises(Topic::Replay)
-            && !suite.resources.values().any(|it| it.promises(Topic::Effect)));
+    let is_subject = is_counted_by_counters(suite, resource);
     let witness = &resource.witness;
     let stated = [(witness.total.is_some(), Source::Total), (witness.list.is_some(), Source::List)];
     let stated =
@@ -141,6 +154,7 @@ fn generate(suite: &Suite, options: &Options) -> Vec<Case> {
                 seed,
                 can_count: !sources.is_empty(),
                 cleans_up,
+                reach: options.reach(),
             };
             let Some(script) = (rule.plan)(&subject) else { continue };
             let uses_disposable = suite.disposable(resource).is_some()
@@ -177,7 +191,7 @@ fn queue(suite: &Suite, resource: &Resource, sources: &[Source]) -> Option<Strin
 }
 
 fn why_skipped(suite: &Suite, resource: &Resource, script: &Script, uses_disposable: bool) -> Option<String> {
-    if script.steps.is_empty() {
+    if script.steps.is_empty() && script.failure.is_none() {
         let list = if resource.witness.lacking.is_empty() {
             "witness.list".to_owned()
         } else {
@@ -218,9 +232,8 @@ fn choose_controls(cases: &mut [Case], has_counter: bool) {
     resources.dedup();
     for resource in resources {
         let has_unit = |case: &Case| case.terms.sources.iter().any(|source| *source != Source::List);
-        let hosts = cases.iter_mut().filter(|case| {
-            case.is_counted && case.resource == resource && has_unit(case) && !case.script.runs_alone
-        });
+        let hosts =
+            cases.iter_mut().filter(|case| case.is_counted && case.resource == resource && has_unit(case));
         // Waiting for the control would delay a retry that is meant to be prompt.
         let delays_retry = |steps: &[Step]| matches!(steps, [first, Step::Create(next), ..] if first.record() == Some(next.record));
         let Some(host) =
@@ -256,6 +269,9 @@ pub(super) fn calls(script: &Script) -> impl Iterator<Item = &Call> + Clone {
 
 impl Case {
     pub fn clauses(&self) -> Vec<String> {
+        if self.script.failure.is_some() {
+            return failures::CLAUSES.iter().map(|(clause, _)| (*clause).to_owned()).collect();
+        }
         self.terms.checks.iter().filter_map(|topic| self.terms.clauses.get(topic)).cloned().collect()
     }
 

@@ -27,6 +27,8 @@ pub struct Session {
     pub fixtures: Fixtures,
     pub books: Books,
     pub learnt: Learnt,
+    /// Set once the relays are open.
+    pub backend: tokio::sync::OnceCell<crate::backend::Backend>,
     /// How many more bursts may be sent again for being merely loose.
     pub spare_bursts: Cell<usize>,
     /// The keys of payments that have left and have led to no answer yet, each with its resource.
@@ -62,6 +64,7 @@ impl Session {
             fixtures: Fixtures::default(),
             books: Books::default(),
             learnt,
+            backend: Default::default(),
             spare_bursts: Cell::new(0),
             unanswered: RefCell::default(),
             client,

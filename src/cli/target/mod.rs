@@ -72,6 +72,8 @@ pub struct Setup<'a> {
     pub settings: Settings,
     /// Set when the embedded sandbox is the server. What the environment and the file say of other servers is then ignored.
     sandbox: Option<&'a Sandbox>,
+    /// The same, for the demo backend.
+    is_demo_backend: bool,
 }
 
 pub fn env_name(name: &str) -> String {
@@ -80,7 +82,8 @@ pub fn env_name(name: &str) -> String {
 
 impl TargetArgs {
     pub fn setup(&self) -> anyhow::Result<Setup<'_>> {
-        let mut setup = Setup { args: self, settings: Settings::default(), sandbox: None };
+        let mut setup =
+            Setup { args: self, settings: Settings::default(), sandbox: None, is_demo_backend: false };
         let target = self.target.clone().or(setup.env("target"));
         setup.settings = Settings::load(self.settings.as_deref(), target.as_deref())?;
         Ok(setup)
@@ -91,14 +94,23 @@ impl TargetArgs {
             self.base_url.is_empty() && self.target.is_none(),
             "this command uses the embedded sandbox; `retrysafe run` takes --base-url and --target"
         );
-        Ok(Setup { args: self, settings: Settings::default(), sandbox: Some(sandbox) })
+        Ok(Setup {
+            args: self,
+            settings: Settings::default(),
+            sandbox: Some(sandbox),
+            is_demo_backend: false,
+        })
+    }
+
+    pub fn setup_for_demo(&self) -> Setup<'_> {
+        Setup { args: self, settings: Settings::default(), sandbox: None, is_demo_backend: true }
     }
 }
 
 impl Setup<'_> {
     /// `RETRYSAFE_<NAME>`, unless it is blank or the embedded sandbox is the server.
     pub fn env(&self, name: &str) -> Option<String> {
-        let value = std::env::var(env_name(name)).ok().filter(|_| self.sandbox.is_none())?;
+        let value = std::env::var(env_name(name)).ok().filter(|_| !self.is_embedded())?;
         Some(value.trim().to_owned()).filter(|value| !value.is_empty())
     }
 
@@ -109,7 +121,7 @@ impl Setup<'_> {
     }
 
     pub fn is_embedded(&self) -> bool {
-        self.sandbox.is_some()
+        self.sandbox.is_some() || self.is_demo_backend
     }
 
     pub fn base_urls(&self) -> Vec<String> {

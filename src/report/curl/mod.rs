@@ -44,7 +44,11 @@ struct Script<'a> {
 pub fn has_script(case: &CaseReport) -> bool {
     let is_clients = |exchange: &Exchange| matches!(exchange.purpose, Purpose::Client { .. });
     let exchanges = &case.history.exchanges;
-    case.judgement.verdict == Verdict::Fail && !exchanges.is_empty() && !exchanges.iter().any(is_clients)
+    // curl cannot make a fault behind the API.
+    case.judgement.verdict == Verdict::Fail
+        && case.history.backend.is_none()
+        && !exchanges.is_empty()
+        && !exchanges.iter().any(is_clients)
 }
 
 pub fn script(case: &CaseReport, run: &Run) -> Option<String> {

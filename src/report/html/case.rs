@@ -6,7 +6,10 @@ use super::timeline::timelines;
 use crate::model::{CaseReport, Exchange, Finding, Kind, Outcome, Report};
 use crate::report::coverage::Mark;
 use crate::report::text::{clip, micros, millis};
-use crate::report::{baseline, curl, difference, evidence};
+use crate::report::{baseline, curl, difference, evidence, trials};
+
+/// Trials drawn for one case. Those at neighbouring steps look much the same.
+const DIAGRAMS: usize = 3;
 
 /// Without `evidence`, only the verdict and the findings.
 pub fn view(report: &Report, place: usize, is_open: bool, with_evidence: bool) -> Value {
@@ -66,12 +69,28 @@ fn evidence_of(case: &CaseReport, report: &Report) -> Value {
         }
     });
     context! {
-        differences => Vec::from_iter(requests.into_iter().chain(answers)),
-        counts => case.judgement.counted,
-        timelines => timelines(history, named),
-        exchanges => Value::from_iter(exchanges),
-        script => curl::script(case, &report.run),
-    }
+            differences => Vec::from_iter(requests.into_iter().chain(answers)),
+            counts => case.judgement.counted,
+    trials => trials_of(case, report),
+            timelines => timelines(history, named),
+            exchanges => Value::from_iter(exchanges),
+            script => curl::script(case, &report.run),
+        }
+}
+
+/// The grid of all the resource's cases that saw the same steps, and a diagram for each of this case's first findings.
+fn trials_of(case: &CaseReport, report: &Report) -> Option<Value> {
+    let plain = &case.history.backend.as_ref()?.plain;
+    let has_same_steps = |other: &&CaseReport| {
+        other.resource == case.resource
+            && other.history.backend.as_ref().is_some_and(|other| other.plain == *plain)
+    };
+    let findings = case.breaches_to_show().into_iter().chain(&case.judgement.notes);
+    let diagrams = findings.filter_map(|finding| case.history.trial_of(finding)).take(DIAGRAMS);
+    let diagrams =
+        diagrams.map(|trial| context! { sequence => trials::sequence(case, trial), output => trial.output });
+    let grid = trials::grid(&Vec::from_iter(report.cases.iter().filter(has_same_steps)));
+    Some(context! { grid, diagrams => Value::from_iter(diagrams) })
 }
 
 /// Bodies are shown as they were sent, since their form may be the point of the case.

@@ -67,6 +67,7 @@ fn templates() -> Result<Environment<'static>, minijinja::Error> {
     templates.add_template("style.css", include_str!("style.css"))?;
     templates.add_template("top.html", include_str!("top.html"))?;
     templates.add_template("case.html", include_str!("case.html"))?;
+    templates.add_template("trials.html", include_str!("trials.html"))?;
     templates.add_template("batch.html", r#"</div><div class="batch">"#)?;
     templates.add_template("bottom.html", include_str!("bottom.html"))?;
     Ok(templates)

@@ -1,0 +1,73 @@
+//! Taps and the provider: what they count, and what is refused.
+
+use retrysafe::model::Kind;
+
+use crate::rig::Rig;
+use crate::support::retrysafe;
+
+#[test]
+fn a_tap_that_sees_no_traffic_is_reported_and_tests_nothing() {
+    let rig = Rig::new();
+    let direct = format!(
+        "export STORE_URL={} PAYOUTS_URL=http://{}; ",
+        rig.dependencies.store, rig.dependencies.provider
+    );
+    let ran = rig.bare("::crash").arg("--start").arg(direct + &rig.command("sound")).arg(rig.tap()).run();
+    assert_eq!(ran.code, 3, "{}", ran.text);
+    assert!(
+        ran.report().run.untested.iter().any(|line| line.starts_with("STORE_URL saw no traffic")),
+        "{}",
+        ran.text
+    );
+}
+
+#[test]
+fn the_providers_calls_are_evidence_for_the_other_rules_too() {
+    // Under these settings the provider has no keys, so each call is a payout, and a plain replay makes none.
+    let settings = "[backend.providers.PAYOUTS_URL]\nkey = 'none'\nroutes = ['POST /payouts']";
+    let rig = Rig::new();
+    let ran = rig
+        .checking("sound", "--settle 100ms --exact idempotency-key::endpoint::replay")
+        .file("retrysafe.toml", settings)
+        .run();
+    assert_eq!(ran.code, 0, "{}", ran.text);
+    assert!(ran.report().cases[0].judgement.upheld.contains(&"key.one-record".to_owned()), "{}", ran.text);
+
+    let ran = rig.checking("sound", "::crash").file("retrysafe.toml", settings).run();
+    assert_eq!(ran.report().cases[0].judgement.breaches[0].kind, Kind::SecondPayout, "{}", ran.text);
+}
+
+#[test]
+fn a_replay_that_pays_again_behind_the_same_answer_is_caught_by_the_provider_alone() {
+    let rig = Rig::new();
+    let ran =
+        rig.checking("pays-on-replay", "--settle 100ms --exact idempotency-key::endpoint::replay").run();
+    assert_eq!(ran.code, 1, "{}", ran.text);
+    assert_eq!(ran.report().cases[0].judgement.breaches[0].kind, Kind::SecondPayout);
+    assert!(rig.most_payouts() > 1);
+}
+
+#[test]
+fn bad_flags_and_settings_are_refused_before_anything_is_started() {
+    for (flags, settings, expected) in [
+        ("--tap postgres://app:hunter2@localhost/app?a=b", "", "--tap takes NAME=URL"),
+        ("--tap DB=localhost", "", "give a host and a port"),
+        ("--provider PAY=ftp://localhost:21", "", "starts with http://"),
+        ("--tap DB=localhost:1 --provider DB=http://localhost:2", "", "DB is given twice"),
+        ("--trial crash", "", "a fault and a step"),
+        ("", "[backend]\nrecovry = '1s'", "did you mean `recovery`"),
+        ("", "[backend.providers.PAY]\nurl = 'http://localhost:1'\nkey = 'cookie'", "`key` is one of"),
+        ("", "[backend.taps.DB]\nlisten = '127.0.0.1:1'", "give its `url`"),
+    ] {
+        let cli = Rig::new().bare(flags).arg("--start").arg("touch started").file("retrysafe.toml", settings);
+        let ran = cli.run();
+        assert!(
+            ran.code == 2 && ran.text.contains(expected) && !ran.text.contains("hunter2"),
+            "{}",
+            ran.text
+        );
+        assert!(!ran.folder.path().join("started").exists());
+    }
+    let ran = retrysafe("list --tap DB=localhost:5432").run();
+    assert!(ran.code == 2 && ran.text.contains("add --start"), "{}", ran.text);
+}
