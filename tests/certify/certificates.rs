@@ -10,6 +10,7 @@ use crate::tool::{Ran, Tool};
 crate::trials![
     keygen_overwrites_nothing_and_keeps_the_key_private,
     a_clients_certificate_verifies_only_as_it_was_signed,
+    a_signer_who_edits_the_evidence_is_found_out,
     a_certificate_of_format_1_opens_and_names_what_it_lacks,
     a_failing_or_partial_run_does_not_verify,
     files_that_cannot_be_used_exit_2,
@@ -79,19 +80,23 @@ fn a_clients_certificate_verifies_only_as_it_was_signed() {
         ["&lt;Acme&gt;", "abc123", "n-7", "network-outage", "crash"].iter().all(|text| page.contains(text))
     );
 
-    verify_with("--artifact abc124 --challenge n-8")
+    verify_with("--artifact abc124 --challenge n-8 --max-age 1ms --resumes")
         .expect(3, "abc123, not abc124")
-        .expect(3, "n-7, not n-8");
-    verify_with("--max-age 1ms").expect(3, "older than --max-age");
-    verify_with("--resumes").expect(3, "sender::client-crash-before");
-    verify_with("--suite idempotency-key").expect(3, "cases are missing");
-    tool.write("notes.html", "mine");
-    verify_with("--html notes.html").expect(2, "notes.html");
-    assert_eq!(fs::read_to_string(tool.path("notes.html")).unwrap(), "mine");
+        .expect(3, "n-7, not n-8")
+        .expect(3, "older than --max-age")
+        .expect(3, "sender::client-crash-before");
+}
 
+fn a_signer_who_edits_the_evidence_is_found_out() {
+    let tool = with_key();
+    tool.run(tool.certify("--sign key transaction::client-50", "")).expect(0, "certificate.json");
     rejects_changes(&tool);
-    verify_edited(&tool, |it| cases(it)[5]["history"] = cases(it)[7]["history"].clone())
+    verify_edited(&tool, |it| cases(it)[0]["history"] = cases(it)[1]["history"].clone())
         .expect(3, "another disturbance");
+    verify(&tool, &format!("{CERTIFICATE} --suite idempotency-key")).expect(3, "missing: endpoint::");
+    tool.write("notes.html", "mine");
+    verify(&tool, &format!("{CERTIFICATE} --html notes.html")).expect(2, "notes.html");
+    assert_eq!(fs::read_to_string(tool.path("notes.html")).unwrap(), "mine");
 }
 
 fn a_certificate_of_format_1_opens_and_names_what_it_lacks() {
@@ -112,7 +117,7 @@ fn a_certificate_of_format_1_opens_and_names_what_it_lacks() {
     sign_and_verify(&tool, &statement).expect(1, "shows a breach");
 }
 
-pub fn rejects_changes(tool: &Tool) {
+fn rejects_changes(tool: &Tool) {
     let mut text = fs::read(tool.path(CERTIFICATE)).unwrap();
     let middle = text.len() / 2;
     text[middle] = if text[middle] == b'A' { b'B' } else { b'A' };
@@ -122,8 +127,7 @@ pub fn rejects_changes(tool: &Tool) {
     tool.run(tool.command(&format!("verify {CERTIFICATE} --key other.pub")))
         .expect(1, "signature does not match");
 
-    verify_edited(tool, |_| {}).expect(0, "VERIFIED");
-    verify_edited(tool, |it| drop(cases(it).remove(1))).expect(3, "cases are missing");
+    verify_edited(tool, |_| {}).expect(3, "cases are missing");
     verify_edited(tool, |it| cases(it).extend_from_within(..1)).expect(1, "listed twice");
     verify_edited(tool, |it| cases(it)[1]["history"]["exchanges"] = json!([])).expect(1, "does not follow");
     verify_edited(tool, |it| it["covered"] = json!(["everything"])).expect(1, "said to be covered");

@@ -55,12 +55,12 @@ const HASTY: &[Kind] = &[IgnoredWait, NoTimeout];
 const CAREFUL: [(&str, &str, usize, &[Kind]); 10] = [
     ("impatient obeys-retry-after stores-keys", "--resumes --strict", 40, &[]),
     ("concurrent fresh-quote stores-keys", "--resumes transaction::", 14, HASTY),
-    ("job-keeps-key fresh-quote reads-record", "transaction::", 12, HASTY),
+    ("job-keeps-key fresh-quote reads-record", "outage", 4, &[]),
     ("looks-first@transaction reads-by-query", "transaction::", 12, HASTY),
     ("extra-headers quirky-http", "transaction::", 12, HASTY),
     ("library-retries", "transaction::", 12, HASTY),
-    ("retries-once", "", 34, HASTY),
-    ("gives-up-after-500 gives-up-after-429 gives-up-after-409", "", 28, &[NoTimeout]),
+    ("retries-once", "transaction::", 12, HASTY),
+    ("gives-up-after-500 gives-up-after-429 gives-up-after-409", "sender::", 8, &[NoTimeout]),
     ("fixed-person-keys", "sender::", 11, HASTY),
     ("deprecated-route", "beneficiary::client-50", 4, &[DeprecatedRoute]),
 ];

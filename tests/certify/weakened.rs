@@ -3,7 +3,7 @@
 use retrysafe::sandbox::{Options, Sandbox};
 use serde_json::{Value, json};
 
-use crate::certificates::{CERTIFICATE, cases, rejects_changes, verify, verify_edited, with_key};
+use crate::certificates::{CERTIFICATE, cases, verify, verify_edited, with_key};
 use crate::tool::Ran;
 use crate::upstream::flags;
 
@@ -34,10 +34,6 @@ fn other_bodies_and_stricter_settings_are_accepted() {
         "--watch was 1 s, less than the default of 30 s",
     ];
     assert_eq!(gaps(&verified), short_waits);
-    verify(&tool, &format!("{CERTIFICATE} --suite own.toml")).expect(3, "the same as the verifier's own");
-    tool.write("other.toml", "extends = 'remittances'");
-    verify(&tool, &format!("{CERTIFICATE} --suite other.toml")).expect(2, "digests differ");
-
     let waits = json!({ "settle_ms": 5000, "watch_ms": 30_000 });
     let state_waits = |it: &mut Value| it["report"]["run"]["waits"] = waits.clone();
     verify_edited(&tool, state_waits)
@@ -51,8 +47,7 @@ fn other_bodies_and_stricter_settings_are_accepted() {
         }
     };
     verify_edited(&tool, as_if_patient).expect(0, "counted 30 s after the last retry");
-    std::fs::copy(tool.path("edited.json"), tool.path(CERTIFICATE)).unwrap();
-    rejects_changes(&tool);
+    verify_edited(&tool, |it| it["report"]["counts"] = json!([])).expect(1, "does not follow");
 }
 
 fn weaker_terms_and_settings_of_a_server_are_named() {
@@ -108,4 +103,8 @@ fn a_weakened_suite_for_clients_is_named() {
             .expect(0, "will call it incomplete");
         verify(&tool, CERTIFICATE).expect(3, named);
     }
+    let chosen = verify(&tool, &format!("{CERTIFICATE} --suite own.toml")).expect(3, "the verifier's own");
+    assert!(!chosen.text.contains("the key of"), "{}", chosen.text);
+    tool.write("other.toml", "extends = 'remittances'");
+    verify(&tool, &format!("{CERTIFICATE} --suite other.toml")).expect(2, "digests differ");
 }

@@ -15,9 +15,9 @@ pub fn of_server(judged: &Terms, chosen: &Terms) -> Vec<String> {
     }
     // A command and a provider both count every effect, so either stands in for the other.
     let has_counter = judged.sources.iter().any(|source| source.is_counter());
-    let is_dropped =
-        |source: &&Source| !judged.sources.contains(source) && !(source.is_counter() && has_counter);
-    for source in chosen.sources.iter().filter(is_dropped) {
+    let is_counted =
+        |source: &Source| judged.sources.contains(source) || (source.is_counter() && has_counter);
+    for source in chosen.sources.iter().filter(|source| !is_counted(source)) {
         found.push(format!("the {} is not counted", format!("{source:?}").to_lowercase()));
     }
     let others = [
