@@ -60,7 +60,7 @@ const CAREFUL: [(&str, &str, usize, &[Kind]); 10] = [
     ("extra-headers quirky-http", "transaction::", 12, HASTY),
     ("library-retries", "transaction::", 12, HASTY),
     ("retries-once", "transaction::", 12, HASTY),
-    ("gives-up-after-500 gives-up-after-429 gives-up-after-409", "sender::", 8, &[NoTimeout]),
+    ("gives-up-after-500 gives-up-after-429 gives-up-after-409", "sender::", 9, &[NoTimeout]),
     ("fixed-person-keys", "sender::", 11, HASTY),
     ("deprecated-route", "beneficiary::client-50", 4, &[DeprecatedRoute]),
 ];
