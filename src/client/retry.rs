@@ -30,6 +30,8 @@ pub struct OutgoingRequest<'a> {
     pub new_connection: bool,
     /// A 404 would mean a wrong base URL, not a missing record or an optional route.
     pub must_exist: bool,
+    /// A success that is not JSON would mean a wrong base URL too.
+    pub needs_json: bool,
     pub on_failure: OnFailure,
     /// What the suite says of the answers to it.
     pub statuses: Option<&'a Statuses>,
@@ -55,6 +57,7 @@ impl OutgoingRequest<'_> {
             tenant,
             new_connection: false,
             must_exist: false,
+            needs_json: false,
             on_failure: OnFailure::Retry,
             statuses: None,
             payment: None,
@@ -192,8 +195,12 @@ impl Client {
         }
         let is_web_page = answer.header("content-type").is_some_and(|media| media.starts_with("text/html"))
             && answer.is_page();
-        let is_astray = matches!(answer.status, 300..400 | 403..=405) || (answer.status < 300 && is_web_page);
-        if !tries.is_first_contact || !is_astray || outgoing.is_stated(answer) {
+        let is_astray = || match answer.status {
+            ..300 => is_web_page || (outgoing.needs_json && answer.json().is_null()),
+            300..400 | 403..=405 => !outgoing.is_stated(answer),
+            _ => false,
+        };
+        if !tries.is_first_contact || !is_astray() {
             self.mark_reachable();
         } else if outgoing.must_exist {
             return Err(self.give_up(tenant, explain(), true));

@@ -10,6 +10,9 @@ pub fn judge(case: &mut Case, intents: &Intents) {
     for intent in intents.values() {
         for this in &intent.tries {
             match (this.meaning, intent.original_before(this)) {
+                (Meaning::Unheard, None) if this.number == intent.last().number => {
+                    refusals::lasting_error(case, this)
+                }
                 (Meaning::Unheard, _) => {}
                 _ if lacks_required_key(case, this) => missing_key(case, this),
                 (Meaning::InFlight | Meaning::MayRefuse | Meaning::Refused, _) => {
@@ -164,6 +167,8 @@ fn duplicate(case: &mut Case, intent: &Intent, original: &Try, this: &Try, ids_t
         || (terms.status.states(status) && !this.exchange.succeeded())
     {
         // The status says all that such an answer has to say.
+    } else if original.id().is_none() && this.id().is_none() && !terms.is_any_api() {
+        // That the suite finds no id in any answer is a doubt already.
     } else if this.id().is_none() && !terms.is_any_api() {
         let cause = "a duplicate is recognised, but its answer does not hold the record";
         case.breach(topic, differs(Kind::EmptyAnswer).likely(cause));

@@ -1,6 +1,6 @@
 //! What a call may be answered. The plan, the runner and the judge all ask here.
 
-use crate::model::{Body, Call, Exchange, Key, Terms};
+use crate::model::{Body, Call, Exchange, Key, Terms, Topic};
 
 /// What was known of a record when a call for it was answered.
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,6 +82,11 @@ pub fn may_refuse(terms: &Terms, call: &Call, situation: &Situation) -> bool {
         || (terms.status.compares_payloads() && situation.is_made && is_mismatch)
         || (terms.once && (situation.is_made || situation.may_be_running))
         || (terms.checks.is_empty() && situation.is_made)
+}
+
+/// Whether the call has no key, and the contract leaves open how that is answered.
+pub fn may_fail_without_key(terms: &Terms, call: &Call) -> bool {
+    call.key == Key::Absent && !terms.once && terms.advisory.contains(&Topic::Keyless)
 }
 
 /// Whether the call tries a point that the contract leaves open, or is meant to be refused.

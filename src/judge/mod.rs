@@ -158,8 +158,9 @@ impl<'a> Case<'a> {
         if !terms.checks.contains(&Topic::Effect) {
             if self.needs_count {
                 self.doubt(
-                    "the answers cannot tell a replay from a new record. Set id_path if they hold an id of the \
-                     server's making, or count the effects with list_path or --count",
+                    "the answers cannot tell a replay from a new record. If they hold an id of the server's \
+                     making, set id_path (`id` in a suite file); or count the effects with --count or list_path \
+                     (`witness.list`)",
                 );
             }
         } else {

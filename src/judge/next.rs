@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use super::Case;
 use super::changes::{self, Untouched};
 use super::errors::{self, Blame};
 use super::expect::Meaning;
 use super::intents::{Try, intents};
 use super::proof::{Landing, landing};
 use super::reads::staleness;
-use super::{Case, judge};
-use crate::model::{History, Step, Terms, Verdict};
+use crate::model::{History, Step, Terms};
 
 /// The least that a key may stay "in progress", however short the watch.
 const LEAST_PATIENCE: Duration = Duration::from_secs(3);
@@ -77,8 +77,9 @@ fn has_second_id(last: &Try, first_id: Option<&str>) -> bool {
     last.id().is_some() && last.id() != first_id
 }
 
+/// Whether there is a breach that no control can excuse.
 pub fn has_failed(terms: &Terms, history: &History) -> bool {
-    judge(terms, history).verdict == Verdict::Fail
+    !Case::examine(terms, history, &intents(terms, history)).breaches.is_empty()
 }
 
 /// Whether a burst left it open how its record ended: nobody was told, or somebody was told to ask again.

@@ -1,7 +1,7 @@
 //! What it means when a create is refused: a breach, a note, nothing, or trouble of our own.
 
 use super::creates::{expected_new, expected_replay, statuses, topic_of_duplicate, topic_of_first};
-use super::expect::Meaning;
+use super::expect::{Meaning, may_fail_without_key};
 use super::intents::{Intent, Try};
 use super::{Case, Difference, causes};
 use crate::model::{Body, Kind, Topic};
@@ -34,6 +34,15 @@ pub fn turned_into_success(case: &mut Case, intent: &Intent, this: &Try) {
             Topic::Replay,
             difference.likely("a refused request's key is stored as if it had succeeded"),
         );
+    }
+}
+
+/// `this` is the last try at a record that was never made.
+pub fn lasting_error(case: &mut Case, this: &Try) {
+    let is_error = this.status() >= 500 && may_fail_without_key(case.terms, &this.attempt.call);
+    if is_error && control(case, this).is_some() {
+        let expected = "a record or a refusal, and no error";
+        case.note(Topic::Keyless, Difference::new(Kind::ServerError, expected, this.told(), [this.number]));
     }
 }
 

@@ -43,6 +43,9 @@ pub struct Intended {
     /// When the server accepted our request to cancel it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cancelled_us: Option<u64>,
+    /// It is of a stored run, whose clean-up cancelled it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cleaned: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,7 +58,7 @@ pub enum Standing {
     Probe,
     /// An action that has one effect whatever its keys, and even with none.
     Once,
-    /// A single-use input of another record.
+    /// Made for the sake of another record.
     Input,
 }
 
@@ -134,7 +137,7 @@ pub struct Reading {
 pub enum Occasion {
     /// Before the first write.
     Opening,
-    /// Just before the first plain write of a resource, once its inputs are made.
+    /// Before the first plain write of a resource, once what it needs is made.
     BeforeControl,
     /// After that write.
     Control,

@@ -93,6 +93,10 @@ pub struct Exchange {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "most exchanges are creates, so a box would only add allocations"
+)]
 pub enum Purpose {
     /// Makes, or waits for, something that the case needs.
     SetUp {

@@ -31,8 +31,9 @@ pub enum Step {
     Deactivate(usize),
     /// Overlapping deactivations, which carry the header that must be ignored.
     DeactivateBurst(usize, Race),
-    /// Cancels a payment, and deactivates the accounts that were made for it alone.
-    Withdraw(usize),
+    Cancel(usize),
+    /// Deactivates the accounts that were made for the record alone.
+    CloseAccounts(usize),
     Read(usize),
     ReadRelated(usize),
     /// Reads what says whether the record can be used.
@@ -100,7 +101,8 @@ impl Step {
             Self::Prepare(record)
             | Self::Deactivate(record)
             | Self::DeactivateBurst(record, _)
-            | Self::Withdraw(record)
+            | Self::Cancel(record)
+            | Self::CloseAccounts(record)
             | Self::Read(record)
             | Self::ReadRelated(record)
             | Self::ReadReady(record)
@@ -120,7 +122,8 @@ impl Step {
             Self::Prepare(record)
             | Self::Deactivate(record)
             | Self::DeactivateBurst(record, _)
-            | Self::Withdraw(record)
+            | Self::Cancel(record)
+            | Self::CloseAccounts(record)
             | Self::Read(record)
             | Self::ReadRelated(record)
             | Self::ReadReady(record)

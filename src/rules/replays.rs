@@ -1,7 +1,7 @@
 //! A known key returns the existing record, however and whenever the request is repeated.
 
 use super::{Rule, Script, Subject, chosen};
-use crate::model::Step::{self, Create, Expire, LateReplay, Read, ReadReady, Settle, Withdraw};
+use crate::model::Step::{self, Cancel, CloseAccounts, Create, Expire, LateReplay, Read, ReadReady, Settle};
 use crate::model::{Body, Call, Key, Profile, Topic};
 
 /// Inputs that expire this soon are worth waiting for in any run.
@@ -77,7 +77,7 @@ fn for_stated_contract(subject: &Subject) -> Vec<Step> {
         (true, Create(first.body(Body::Changed))),
         // Also pushes the first key out of a store that remembers only the latest.
         (withdraws || subject.can_afford_extras(), Create(withdrawn)),
-        (withdraws, Withdraw(1)),
+        (withdraws, Cancel(1)),
         (true, Settle),
         (has_inputs, Expire { record: 0, limit_s: SHORT_WAIT_S }),
         (subject.can_afford_extras(), Read(0)),
@@ -85,10 +85,11 @@ fn for_stated_contract(subject: &Subject) -> Vec<Step> {
         // After the plain repeats, so that none of them can put back what it overwrote.
         (true, Create(again.body(if subject.has_parties() { Body::OtherParties } else { Body::Changed }))),
         (true, Create(first.body(Body::Malformed))),
-        // Twice, so that a total which drops the cancelled payment late cannot hide a payout for each.
         (withdraws, Create(withdrawn)),
-        (withdraws, Create(withdrawn)),
+        (withdraws, CloseAccounts(1)),
         (true, Settle),
+        // With two replays, a total that drops the cancelled payment late cannot hide a payout for each.
+        (withdraws, Create(withdrawn)),
         (true, Read(0)),
         (has_readiness, ReadReady(0)),
         (true, LateReplay(first)),

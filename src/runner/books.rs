@@ -16,7 +16,7 @@ use super::turn::Turns;
 use crate::client::Stop;
 use crate::evidence::{Reader, Unreadable, command, provider, total};
 use crate::judge::next;
-use crate::model::{Book, Count, Exchange, Occasion, Reading, Request, Source, Tenant};
+use crate::model::{Book, Count, Exchange, Occasion, Purpose, Reading, Request, Source, Tenant};
 use crate::suite::{Resource, Scope};
 
 type Once<T> = Rc<OnceCell<T>>;
@@ -35,6 +35,7 @@ pub struct Books {
     /// Whether the first payer that we made began with a total of zero. If so, the others' is not read.
     begins_at_zero: OnceCell<bool>,
     measured: RefCell<HashSet<Arc<str>>>,
+    measured_in_set_up: RefCell<HashSet<String>>,
 }
 
 #[derive(Default)]
@@ -48,6 +49,22 @@ impl Books {
     /// Says whether this is the first call for the resource.
     pub fn claim_control(&self, resource: &Arc<str>) -> bool {
         self.measured.borrow_mut().insert(resource.clone())
+    }
+
+    /// Says whether the log sets up a resource that no earlier call has seen set up.
+    pub fn claim_set_up(&self, log: &[Exchange]) -> bool {
+        let mut measured = self.measured_in_set_up.borrow_mut();
+        let known = measured.len();
+        for exchange in log {
+            if let Purpose::SetUp { resource } = &exchange.purpose {
+                measured.insert(resource.clone());
+            }
+        }
+        measured.len() > known
+    }
+
+    pub fn are_counters_open(&self) -> bool {
+        self.counters.get().is_some_and(|books| !books.is_empty())
     }
 
     pub fn add(&self, book: Book, access: Access) -> usize {

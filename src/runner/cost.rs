@@ -106,7 +106,7 @@ pub fn of_case(suite: &Suite, case: &Case, options: &Options) -> Cost {
                 race.width as u64
             }
             Step::Prepare(record) => u64::from(made.insert(record)),
-            Step::Deactivate(record) | Step::DeactivateBurst(record, _) | Step::Withdraw(record) => {
+            Step::Deactivate(record) | Step::DeactivateBurst(record, _) | Step::Cancel(record) => {
                 undone.insert(record);
                 match step {
                     Step::DeactivateBurst(_, race) => race.width as u64,
@@ -120,7 +120,8 @@ pub fn of_case(suite: &Suite, case: &Case, options: &Options) -> Cost {
                 cost.time += options.settle;
                 0
             }
-            Step::Expire { .. } => 0,
+            // The accounts would be deactivated at the end anyway.
+            Step::CloseAccounts(_) | Step::Expire { .. } => 0,
         };
         let Some(call) = step.call() else { continue };
         input_sets += u64::from(takes_inputs(resource, call, begun.insert(call.record)));

@@ -12,7 +12,7 @@ use crate::evidence::list::{self, Rows, Search};
 use crate::evidence::{Reader, Unreadable};
 use crate::judge::effects::EDGE_ROWS;
 use crate::judge::same;
-use crate::model::{Occasion, Request, Row, Tenant};
+use crate::model::{Occasion, Request, Row, Tenant, Told};
 use crate::suite::{List, Resource, Scope, text};
 
 /// More kinds of body than a case sends. A repeated case sends the same kinds again.
@@ -197,7 +197,8 @@ fn ours(session: &Session, book: usize) -> Ours {
         for index in &count.books[book].records {
             let writes = count.records[*index].writes.iter();
             // A replay that named this payer is answered with another payer's record.
-            let made_here = writes.clone().next().is_some_and(|first| first.book == Some(book));
+            let maker = writes.clone().find(|write| write.told == Told::New);
+            let made_here = maker.is_none_or(|maker| maker.book == Some(book));
             ids.extend(writes.clone().filter(|_| made_here).filter_map(|write| write.id.clone()));
             keys.extend(
                 writes.filter_map(|write| Some((resource.key_as_sent(write.key.as_ref()?.trim()), *index))),

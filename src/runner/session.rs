@@ -150,6 +150,7 @@ impl Session {
         let outgoing = OutgoingRequest {
             new_connection: draft.call().new_connection,
             must_exist: !draft.resource.optional && !draft.call().body.is_invalid(),
+            needs_json: !draft.resource.is_any_api(),
             on_failure,
             statuses: Some(&draft.resource.status),
             payment: Some((&self.ledger, draft.price)),
@@ -213,7 +214,9 @@ impl Session {
         if is_accepted && resource.has_key_in_path() {
             reply.id = reply.id.or(key.map(|key| resource.key_as_sent(key)));
         }
-        if let Some(id) = reply.id.as_deref().filter(|id| Some(*id) != known_id) {
+        // An action may answer with the record that it acts on, which is listed already.
+        let is_parents = |id: &str| resource.is_action && request.url.split('/').any(|part| part == id);
+        if let Some(id) = reply.id.as_deref().filter(|id| Some(*id) != known_id && !is_parents(id)) {
             self.list_as_ours(resource, draft.call().tenant, &draft.scope, id);
         }
         log.push(self.client.exchange(draft.purpose(), request, sent, seen));

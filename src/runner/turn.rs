@@ -74,16 +74,21 @@ impl Turn {
         let scope = player.drafts.fixtures(log, &Call::default()).await?;
         let mut books =
             Vec::from_iter(session.open_book(log, case, resource, Call::default().tenant, &scope).await?);
+        let were_counters_open = session.books.are_counters_open();
         books.extend(session.counter_books(&resource.name).await?);
         let hold = Some((queue, (payer, runs + 1), permit));
-        Ok(Self {
+        let mut turn = Self {
             case: case.name.as_str().into(),
             occasion,
             books,
             entered: HashMap::new(),
             earlier: HashSet::new(),
             hold,
-        })
+        };
+        if were_counters_open && session.books.claim_set_up(&player.history.exchanges) {
+            turn.read_before_control(session, &case.terms, &mut player.history).await?;
+        }
+        Ok(turn)
     }
 
     /// Enters all that the history holds, and lets the next case write.
@@ -113,14 +118,13 @@ impl Turn {
     fn enter(&mut self, session: &Session, terms: &Terms, history: &History) {
         let count = &mut *session.books.count.borrow_mut();
         let resource = self.case.rsplit("::").nth(1).unwrap_or_default();
-        let is_input = |name: &str| session.client.suite.resources.get(name).is_some_and(|it| it.single_use);
         let counters: Vec<_> = self
             .books
             .iter()
             .copied()
             .filter(|book| count.books[*book].sources.iter().any(|it| it.is_counter()))
             .collect();
-        for (entry, record) in entries::of(terms, history, &self.case, resource, is_input) {
+        for (entry, record) in entries::of(terms, history, &self.case, resource) {
             if matches!(entry, entries::Entry::Input(_)) && counters.is_empty() {
                 continue;
             }
@@ -222,7 +226,7 @@ impl Turn {
         sources.filter(|(_, source)| source.is_counter()).collect()
     }
 
-    /// The inputs that were just made may raise a counter too.
+    /// The records that were just set up may raise a counter too.
     pub async fn read_before_control(
         &mut self,
         session: &Session,

@@ -6,7 +6,7 @@ use std::task::{Context, Waker};
 
 use bytes::Bytes;
 use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
+use futures::future::{BoxFuture, Shared, maybe_done};
 use http_body_util::{BodyDataStream, Empty};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncWriteExt, WriteHalf};
@@ -139,12 +139,15 @@ pub async fn hold_http1(
     let rest = start.split_off(start.len() - keep);
 
     let (incoming, mut socket) = tokio::io::split(link.socket);
-    socket.write_all(&start).await?;
-    socket.flush().await?;
     // hyper only parses the answer: its own copy of the request goes nowhere.
     let io = TokioIo::new(tokio::io::join(incoming, tokio::io::sink()));
     let (mut client, connection) = hyper::client::conn::http1::handshake(io).await?;
     let response = client.send_request(head.map(|()| Empty::<Bytes>::new()));
+    // hyper must have taken the request before the server can say anything, or it calls `100 Continue` an error.
+    let mut connection = Box::pin(maybe_done(connection));
+    let _ = futures::poll!(&mut connection);
+    socket.write_all(&start).await?;
+    socket.flush().await?;
     let answer = async move {
         let (head, body) = response.await?.into_parts();
         let outcome = collect(head, BodyDataStream::new(body)).await;

@@ -95,14 +95,13 @@ impl<'a> Units<'a> {
             let rise =
                 |from: &Reading, to: &Reading| to.value.unwrap_or_default() - from.value.unwrap_or_default();
             if let Some(earlier) = readings[..place].last() {
-                let inputs: Vec<_> = sent_between(earlier, before)
+                let (known, unknown): (Vec<_>, Vec<_>) = sent_between(earlier, before)
                     .filter(|it| it.record.standing == Standing::Input)
-                    .collect();
-                for input in &inputs {
-                    units
-                        .each
-                        .entry(&input.record.resource)
-                        .or_insert(rise(earlier, before) / Decimal::from(inputs.len()));
+                    .partition(|input| units.of(input).is_some());
+                let explained: Decimal = known.iter().filter_map(|input| units.of(input)).sum();
+                let rest = (rise(earlier, before) - explained).max(Decimal::ZERO);
+                for input in &unknown {
+                    units.each.insert(&input.record.resource, rest / Decimal::from(unknown.len()));
                 }
             }
             let after = readings[place + 1..].iter().take_while(|it| it.occasion == Occasion::Control).last();

@@ -14,19 +14,13 @@ pub enum Entry {
     Input(usize),
 }
 
-pub fn of(
-    terms: &Terms,
-    history: &History,
-    case: &Arc<str>,
-    resource: &str,
-    is_input: impl Fn(&str) -> bool,
-) -> Vec<(Entry, Intended)> {
+pub fn of(terms: &Terms, history: &History, case: &Arc<str>, resource: &str) -> Vec<(Entry, Intended)> {
     let intended = |resource: &str, standing, writes| Intended {
         case: case.clone(),
         resource: resource.into(),
         standing,
         writes,
-        cancelled_us: None,
+        ..Intended::default()
     };
     let mut entries = Vec::new();
     for (record, intent) in intents(terms, history) {
@@ -51,9 +45,7 @@ pub fn of(
         .numbered()
         .filter(|(_, it)| it.succeeded() && it.seen.id.is_some() && it.request.method != "GET")
     {
-        if let Purpose::SetUp { resource } = &exchange.purpose
-            && is_input(resource)
-        {
+        if let Purpose::SetUp { resource } = &exchange.purpose {
             let write = Write {
                 sent_us: exchange.sent_us,
                 ended_us: exchange.ended_us,

@@ -1,5 +1,6 @@
 //! What the writes of a book should have led to: for each record, one effect, perhaps one, or none.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use rust_decimal::Decimal;
@@ -11,7 +12,7 @@ pub enum Need {
     Due,
     /// We did not hear whether it was made, or it is void and may be left out.
     Optional,
-    /// Only retries named this payer.
+    /// Only retries named this payer, or the count cannot hold it.
     Absent,
 }
 
@@ -51,6 +52,7 @@ pub fn of_records<'a>(count: &'a Count, book: usize, records: &[usize]) -> Vec<P
     let opened_us = opening.map(|reading| reading.at_us);
     let mut uses = HashMap::<_, usize>::new();
     payments.iter().for_each(|payment| *uses.entry(payment.id).or_default() += 1);
+    let drops_cancelled = LazyCell::new(|| count.books.iter().any(|book| has_dropped_cancelled(count, book)));
     for payment in &mut payments {
         if opened_us.is_some_and(|opened_us| payment.sent_us < opened_us) {
             (payment.need, payment.is_accepted) = (Need::Absent, false);
@@ -63,9 +65,26 @@ pub fn of_records<'a>(count: &'a Count, book: usize, records: &[usize]) -> Vec<P
         if payment.need == Need::Due && (may_be_merged || payment.void_us.is_some()) {
             payment.need = Need::Optional;
         }
+        // Otherwise a late second payout would pass for a cancelled payment that the total still holds.
+        if payment.record.cleaned && listed.is_some() && *drops_cancelled {
+            payment.need = Need::Absent;
+        }
     }
     payments.sort_by_key(|payment| payment.sent_us);
     payments
+}
+
+/// Whether a payer of a stored run shows that a cancelled payment leaves the total.
+fn has_dropped_cancelled(count: &Count, book: &Book) -> bool {
+    let total_at = |occasion| book.last_reading(Source::Total, &occasion).and_then(|reading| reading.value);
+    let Some(stored) = total_at(Occasion::Stored).filter(|_| !book.shared) else { return false };
+    let records = || book.records.iter().map(|index| &count.records[*index]);
+    let mut in_run = book.readings_of(Source::Total).take_while(|it| it.occasion != Occasion::Stored);
+    let fell_in_run =
+        records().any(|it| it.cancelled_us.is_some()) && in_run.any(|it| it.value > Some(stored));
+    let fell_since =
+        records().all(|it| it.cleaned) && total_at(Occasion::Closing).is_some_and(|now| now < stored);
+    fell_in_run || fell_since
 }
 
 fn of_record(count: &Count, book: usize, index: usize) -> Vec<Payment<'_>> {

@@ -141,7 +141,7 @@ impl Recheck {
     /// Takes over the stored count. A payer of our own goes on from its stored readings; any other source starts afresh.
     async fn open_books(&self) -> Result<(), Stop> {
         let (session, client) = (&self.session, &self.session.client);
-        let count = stored::count(&self.stored.counts, |resource| {
+        let count = stored::count(&self.stored, |resource| {
             self.keys.contains_key(resource).then(|| self.name(resource))
         });
         let all_records: Vec<_> = (0..count.records.len()).collect();

@@ -1,6 +1,6 @@
 //! What a recheck takes from a stored report: the keys with their first answers, and the count.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::ensure;
@@ -14,7 +14,7 @@ use crate::judge::expect::is_probe;
 use crate::judge::intents::intents;
 use crate::model::{
     Attempt, Body, Book, Call, Count, Exchange, Intended, Key, Occasion, Price, Purpose, Report, Request,
-    Run, Seen, Standing, Verdict,
+    Run, Seen, Source, Standing, Verdict,
 };
 use crate::suite::{BUILT_IN, KeyIn, Resource, Suite};
 
@@ -53,7 +53,9 @@ pub fn check_same_run(stored: &Run, client: &Client) -> anyhow::Result<()> {
 /// The keys of the cases that did not fail. A key that failed then would only fail again.
 pub fn keys(report: &Report, suite: &Suite, selection: &Selection) -> IndexMap<Arc<str>, Vec<StoredKey>> {
     let mut keys = IndexMap::<_, Vec<_>>::new();
-    for case in report.cases.iter().filter(|case| case.judgement.verdict != Verdict::Fail) {
+    // The keys of a crash trial belong to a backend that the run itself started.
+    let cases = report.cases.iter().filter(|case| case.history.backend.is_none());
+    for case in cases.filter(|case| case.judgement.verdict != Verdict::Fail) {
         let Some(resource) = suite.resources.get(case.resource.as_str()).filter(|it| it.is_repeatable())
         else {
             continue;
@@ -158,9 +160,10 @@ impl StoredKey {
 
 /// The stored counts as one, with each record under the case that `case_of` names for its resource.
 /// The counters are left out, since only a run itself can read them.
-pub fn count(stored: &[Count], case_of: impl Fn(&str) -> Option<Arc<str>>) -> Count {
+pub fn count(stored: &Report, case_of: impl Fn(&str) -> Option<Arc<str>>) -> Count {
     let mut merged = Count::default();
-    for count in stored {
+    let cleaned: HashSet<_> = stored.created.iter().filter(|it| it.cleaned).map(|it| &*it.id).collect();
+    for count in &stored.counts {
         let is_kept = |book: &Book| {
             case_of(&book.resource).is_some() && !book.sources.iter().any(|source| source.is_counter())
         };
@@ -174,6 +177,8 @@ pub fn count(stored: &[Count], case_of: impl Fn(&str) -> Option<Arc<str>>) -> Co
         {
             let Some(case) = case_of(&record.resource) else { continue };
             let mut record = Intended { case, ..record.clone() };
+            record.cleaned |=
+                record.writes.iter().flat_map(|write| write.id.as_deref()).any(|id| cleaned.contains(id));
             record
                 .writes
                 .iter_mut()
@@ -193,8 +198,8 @@ pub fn count(stored: &[Count], case_of: impl Fn(&str) -> Option<Arc<str>>) -> Co
                 .filter(|it| it.occasion == Occasion::Closing)
                 .for_each(|it| it.occasion = Occasion::Stored);
             // Clean-up has cancelled payments since, and only the list says which.
-            if book.list_path.is_some() && !book.sources.contains(&crate::model::Source::List) {
-                book.sources.insert(0, crate::model::Source::List);
+            if book.list_path.is_some() && !book.sources.contains(&Source::List) {
+                book.sources.insert(0, Source::List);
             }
             merged.books.push(book);
         }

@@ -5,6 +5,7 @@ use super::super::player::Player;
 use super::super::session::{Reply, Session};
 use super::{Flow, as_repeat};
 use crate::client::{OnFailure, Stop};
+use crate::judge::expect::may_fail_without_key;
 use crate::judge::next::{self, Next};
 use crate::model::{Body, Call, Exchange, History, Key, Terms};
 use crate::transport::retry_after;
@@ -57,6 +58,9 @@ pub async fn send<'a>(player: &mut Player<'a>, mut draft: Draft<'a>) -> Result<F
                 repairs += 1;
             }
             Next::Repair | Next::Control => return Box::pin(send_control(player, &call, &reply)).await,
+            Next::EndRound if reply.status >= 500 && may_fail_without_key(terms, &call) => {
+                return Box::pin(send_control(player, &call, &reply)).await.map(|_| Flow::GoOn);
+            }
             Next::EndRound if on_failure == OnFailure::Retry && reply.status >= 500 => {
                 return Err(explain_last(player, &call));
             }

@@ -70,24 +70,28 @@ pub async fn deactivate(player: &mut Player<'_>, record: usize) -> Result<(), St
     Ok(())
 }
 
-/// Cancels the payment once it has shown, so that a count can see it leave, and deactivates its own accounts.
-pub async fn withdraw(player: &mut Player<'_>, record: usize) -> Result<(), Stop> {
+/// Cancels the payment once it has shown, so that a count can see it leave.
+pub async fn cancel(player: &mut Player<'_>, record: usize) -> Result<(), Stop> {
     let (session, resource, terms) = (player.session, player.resource, player.terms());
     let Some(id) = player.drafts.id_of(record).map(str::to_owned) else { return Ok(()) };
     if let Some(turn) = &mut player.turn {
         turn.await_effects(session, terms, &mut player.history, true).await?;
     }
     let is_cancelled = undo(player, record, resource, &id).await?;
-    let suite = &session.client.suite;
+    match player.turn.as_mut().filter(|_| is_cancelled) {
+        Some(turn) => turn.await_cancellation(session, terms, &mut player.history, record).await,
+        None => Ok(()),
+    }
+}
+
+pub async fn close_accounts(player: &mut Player<'_>, record: usize) -> Result<(), Stop> {
+    let (suite, resource) = (&player.session.client.suite, player.resource);
     for account in suite.needs(resource).filter(|needed| suite.is_own_account(resource, needed)) {
         if let Some(made) = player.drafts.records[&record].scope.record(&account.name).cloned() {
             undo(player, record, account, &made.id).await?;
         }
     }
-    match player.turn.as_mut().filter(|_| is_cancelled) {
-        Some(turn) => turn.await_cancellation(session, terms, &mut player.history, record).await,
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 async fn undo(player: &mut Player<'_>, record: usize, resource: &Resource, id: &str) -> Result<bool, Stop> {
