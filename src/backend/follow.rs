@@ -10,8 +10,9 @@ use super::traffic::{Mention, Message};
 pub struct Background(HashSet<(usize, u64, Option<usize>, Option<usize>)>);
 
 impl Background {
-    pub fn of(idle: &[Message]) -> Self {
-        Self(idle.iter().filter(|message| message.mention == Mention::None).map(Self::entry).collect())
+    /// Adds the traffic of an idle spell.
+    pub fn extend(&mut self, idle: &[Message]) {
+        self.0.extend(idle.iter().filter(|message| message.mention == Mention::None).map(Self::entry));
     }
 
     fn entry(message: &Message) -> (usize, u64, Option<usize>, Option<usize>) {
@@ -41,9 +42,9 @@ impl Pattern {
         self.size.is_some()
     }
 
-    /// Whether both are calls that the request itself sends to one dependency.
+    /// Whether both go to one dependency, and both or neither are polls.
     pub fn is_beside(&self, other: &Self) -> bool {
-        self.dependency == other.dependency && !self.is_pickup && !other.is_pickup
+        self.dependency == other.dependency && self.is_pickup == other.is_pickup
     }
 
     pub fn matches(&self, other: &Self) -> bool {

@@ -3,6 +3,7 @@
 //!
 //! `processes`, `tap` and `provider` do the I/O, and report to the `switchboard`. The rest is pure.
 
+mod attribution;
 mod follow;
 mod payouts;
 mod processes;
@@ -23,8 +24,9 @@ use tokio::task::JoinSet;
 
 use crate::http_relay::accept_all;
 use crate::transport::{Connection, Secrets};
+pub use attribution::{Link, PlainPayment};
 pub use follow::Background;
-pub use payouts::{Counting, KeyPlace, Link, PlainPayment, ProviderWrite, count_payouts};
+pub use payouts::{Counting, KeyPlace, ProviderWrite, count_payouts};
 pub use processes::Processes;
 use provider::Provider;
 pub use setup::{Dependency, Setup};

@@ -1,11 +1,11 @@
-//! Which of the provider's calls are payouts, and which record each is for.
+//! Which of the provider's calls are payouts.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::protocols::{Call, Role};
-use super::traffic::{Markers, Mention};
+use super::traffic::Markers;
 use crate::model::Request;
 
 /// The last part of a path that logs in, and moves no money.
@@ -44,10 +44,10 @@ pub struct ProviderWrite {
     pub route: String,
     pub key: Option<String>,
     pub status: u16,
-    /// The body's values, by name.
-    fields: Vec<(String, String)>,
+    /// The body's values by name, and the key under no name.
+    pub(super) fields: Vec<(String, String)>,
     /// The URL, the body and the headers' values.
-    text: String,
+    pub(super) text: String,
 }
 
 impl Counting {
@@ -62,7 +62,7 @@ impl Counting {
         if !counts {
             return None;
         }
-        let fields = fields_of(&request.body);
+        let mut fields = fields_of(&request.body);
         let value_of = |pairs: &[(String, String)], name: &str| {
             pairs.iter().find(|(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value.clone())
         };
@@ -74,6 +74,7 @@ impl Counting {
             KeyPlace::None => None,
         };
         let key = key.filter(|key| !key.is_empty());
+        fields.extend(key.clone().map(|key| (String::new(), key)));
         Some(ProviderWrite { at_us, route: call.name, key, status: 0, fields, text })
     }
 }
@@ -128,7 +129,7 @@ impl ProviderWrite {
         markers.find(self.text.as_bytes()).next().map(|(record, _)| record)
     }
 
-    fn field(&self, name: &str) -> Option<&str> {
+    pub fn field(&self, name: &str) -> Option<&str> {
         self.fields.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
     }
 }
@@ -140,76 +141,8 @@ pub fn count_payouts<'a>(writes: impl IntoIterator<Item = &'a ProviderWrite>) ->
     made.filter(|write| write.key.as_ref().is_none_or(|key| keys.insert(key))).count()
 }
 
-/// How a backend's calls to the provider show which record they are for.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Link {
-    /// The weakest mention that the plain creates' calls all had.
-    pub mention: Mention,
-    /// A field that held the record's id in each plain create. A short id may be another table's that happens to
-    /// be equal, so the field shows only that two calls are for one record, and not for which.
-    reference: Option<String>,
-}
-
-/// A plain create: its record's number and id, and the provider's writes that followed it.
-pub struct PlainPayment<'a> {
-    pub record: usize,
-    pub id: Option<&'a str>,
-    pub writes: Vec<&'a ProviderWrite>,
-}
-
-impl Link {
-    pub fn learn(payments: &[PlainPayment], markers: &Markers) -> Self {
-        let mentions = payments.iter().flat_map(|payment| {
-            payment.writes.iter().map(|write| markers.mention(write.text.as_bytes(), payment.record))
-        });
-        let holds_id = |payment: &PlainPayment, name: &str| {
-            let mut values = payment.writes.iter().filter_map(|write| write.field(name));
-            payment.id.is_some_and(|id| values.any(|value| value.ends_with(id)))
-        };
-        let first = payments.iter().take(1).flat_map(|payment| &payment.writes);
-        let mut names = first.flat_map(|write| &write.fields).map(|(name, _)| name);
-        let reference = names.find(|name| payments.iter().all(|payment| holds_id(payment, name))).cloned();
-        Self { mention: mentions.min().unwrap_or_default(), reference }
-    }
-
-    /// Whether every call names its record, so that several records can be waited for at once.
-    pub fn names_record(&self) -> bool {
-        self.mention >= Mention::Id
-    }
-
-    /// The record that each write is for. `turn` says which record was being worked on at a given time.
-    pub fn attribute(
-        &self,
-        writes: &[ProviderWrite],
-        markers: &Markers,
-        turn: impl Fn(u64) -> Option<usize>,
-    ) -> Vec<Option<usize>> {
-        let mut by_key = HashMap::new();
-        let mut by_reference = HashMap::new();
-        let mut owners = Vec::new();
-        for write in writes {
-            let reference = self.reference.as_deref().and_then(|name| write.field(name));
-            let named = write.named_record(markers);
-            let as_before = reference
-                .and_then(|value| by_reference.get(value))
-                .or(write.key.as_ref().and_then(|key| by_key.get(key)));
-            let owner = match (named, as_before) {
-                (Some(record), _) => Some(record),
-                (None, Some(owner)) => *owner,
-                // It would name one of our keys if it were ours.
-                (None, None) if self.mention == Mention::Key => None,
-                (None, None) => turn(write.at_us),
-            };
-            by_key.extend(write.key.as_ref().map(|key| (key, owner)));
-            by_reference.extend(reference.map(|value| (value, owner)));
-            owners.push(owner);
-        }
-        owners
-    }
-}
-
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::*;
 
     fn write(counting: &Counting, line: &str, key: &str, body: &str) -> Option<ProviderWrite> {
@@ -219,7 +152,7 @@ mod tests {
         counting.write(&request, format!("{key} {body}"), 0).map(|write| write.answered(200))
     }
 
-    fn payout(at_us: u64, key: &str, reference: &str) -> ProviderWrite {
+    pub fn payout(at_us: u64, key: &str, reference: &str) -> ProviderWrite {
         let body = format!(r#"{{"amount": 12, "reference": "{reference}"}}"#);
         ProviderWrite { at_us, ..write(&Counting::default(), "POST /payouts", key, &body).unwrap() }
     }
@@ -264,42 +197,5 @@ mod tests {
             payout(0, "b", "").answered(402),
         ];
         assert_eq!(count_payouts(&writes), 3);
-    }
-
-    fn link(writes: &[ProviderWrite], ids: [&str; 2], markers: &Markers) -> Link {
-        let payment =
-            |record: usize| PlainPayment { record, id: Some(ids[record]), writes: vec![&writes[record]] };
-        Link::learn(&[payment(0), payment(1)], markers)
-    }
-
-    #[test]
-    fn a_late_call_goes_to_the_record_that_it_names_and_a_strangers_to_none() {
-        let mut markers = Markers::default();
-        markers.add(0, "key-0000", Mention::Key);
-        markers.add(1, "key-1111", Mention::Key);
-        let writes = [
-            payout(0, "a", "key-0000"),
-            payout(1, "b", "key-1111"),
-            payout(1, "c", "key-0000"),
-            payout(1, "d", "x"),
-        ];
-        let link = link(&writes, ["1", "2"], &markers);
-        assert!(link.names_record());
-        assert_eq!(
-            link.attribute(&writes, &markers, |at| Some(at as usize)),
-            [Some(0), Some(1), Some(0), None]
-        );
-    }
-
-    #[test]
-    fn with_short_ids_a_call_goes_by_its_time_unless_its_reference_has_been_seen() {
-        let writes = [payout(0, "a", "11"), payout(1, "b", "12"), payout(2, "c", "11"), payout(2, "d", "13")];
-        let markers = Markers::default();
-        let link = link(&writes, ["11", "12"], &markers);
-        assert!(!link.names_record());
-        assert_eq!(
-            link.attribute(&writes, &markers, |at| Some(at as usize)),
-            [Some(0), Some(1), Some(0), Some(2)]
-        );
     }
 }

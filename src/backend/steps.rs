@@ -95,7 +95,7 @@ impl Trap {
     /// dependency. Sizes change for good once a driver has prepared its statements, so the step's position serves.
     pub fn by_position(steps: &[LearntStep], place: usize, moment: Moment, calls: usize) -> Option<Self> {
         let step = &steps[place];
-        if !step.pattern.is_known_by_size() || step.pattern.is_pickup {
+        if !step.pattern.is_known_by_size() {
             return None;
         }
         let position =
@@ -173,9 +173,15 @@ mod tests {
         messages
     }
 
+    fn background(idle: &str) -> Background {
+        let mut background = Background::default();
+        background.extend(&traffic(idle));
+        background
+    }
+
     fn learnt(idle: &str, samples: &[&str]) -> Vec<LearntStep> {
         let sample = |calls: &&str| Sample { messages: traffic(calls), answered_us: 0 };
-        learn(&samples.iter().map(sample).collect::<Vec<_>>(), &Background::of(&traffic(idle)))
+        learn(&samples.iter().map(sample).collect::<Vec<_>>(), &background(idle))
     }
 
     const POLL: &str = "2 BEGIN, 2 SELECT jobs, 2 COMMIT";
@@ -225,7 +231,7 @@ mod tests {
             "1 SET a +other, 1 SET a, {POLL}, 1 SET a, 1 BEGIN, 1 INSERT b, {POLL}, 1 COMMIT"
         ));
         let caught = |step: usize, moment, messages: &[Message]| {
-            let mut follower = Follower::new(Background::of(&traffic(POLL)));
+            let mut follower = Follower::new(background(POLL));
             let mut trap = Trap::new(steps[step].clone(), moment);
             let found =
                 messages.iter().find(|message| trap.check(message, follower.see(message).as_ref()).is_some());
@@ -241,7 +247,7 @@ mod tests {
         let steps = learnt("2 # 30", &["1 # 200, 1 # 90"]);
         let prepared = traffic("2 # 30, 1 # 50, 2 # 30, 1 # 50");
         let caught = |mut trap: Trap| {
-            let mut follower = Follower::new(Background::of(&traffic("2 # 30")));
+            let mut follower = Follower::new(background("2 # 30"));
             let is_caught =
                 |message: &&Message| trap.check(message, follower.see(message).as_ref()).is_some();
             prepared.iter().find(is_caught).map(|message| message.number)

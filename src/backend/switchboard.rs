@@ -141,7 +141,7 @@ impl Switchboard {
         self.state().recording.take().unwrap_or_default()
     }
 
-    /// Starts to keep the calls that are made for this record, until `take_followed`.
+    /// Starts to keep the calls that are made for this record, for `take_calls`.
     pub fn follow(&self, record: usize, background: &Background) {
         let mut state = self.state();
         state.followed_record = record;
@@ -159,10 +159,12 @@ impl Switchboard {
         self.state().followed.iter().filter(is_call).count()
     }
 
-    pub fn take_followed(&self) -> Vec<Message> {
-        let mut state = self.state();
-        state.follower = None;
-        std::mem::take(&mut state.followed)
+    pub fn take_calls(&self) -> Vec<Message> {
+        std::mem::take(&mut self.state().followed)
+    }
+
+    pub fn stop_following(&self) {
+        self.state().follower = None;
     }
 
     /// Sets a trap for the record that is followed. Dropping the receiver disarms it.

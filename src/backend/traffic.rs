@@ -1,11 +1,16 @@
 //! What passes between the backend and its dependencies, and which record it mentions. No value is kept in it.
 
-use aho_corasick::AhoCorasick;
+use std::collections::HashMap;
+
+use aho_corasick::{AhoCorasick, Match};
 
 use super::protocols::Call;
 
 /// Shorter text turns up in traffic by chance.
-pub const DISTINCTIVE_LENGTH: usize = 8;
+const DISTINCTIVE_LENGTH: usize = 8;
+
+/// Shorter text counts only as a whole word: `payment-1` begins `payment-12`.
+const UNIQUE_LENGTH: usize = 32;
 
 /// A call on its way to a dependency, or the reply to it on its way back.
 #[derive(Clone, Debug, Default)]
@@ -40,10 +45,15 @@ pub struct Markers {
     /// For each spelling, its record and what it is to that record.
     owners: Vec<(usize, Mention)>,
     finder: Option<AhoCorasick>,
+    /// Each record's id, where that is too short to be looked for.
+    short_ids: HashMap<usize, String>,
 }
 
 impl Markers {
     pub fn add(&mut self, record: usize, text: &str, kind: Mention) {
+        if kind == Mention::Id && (1..DISTINCTIVE_LENGTH).contains(&text.len()) {
+            self.short_ids.insert(record, text.to_owned());
+        }
         if text.len() < DISTINCTIVE_LENGTH || self.spellings.iter().any(|known| known == text.as_bytes()) {
             return;
         }
@@ -61,7 +71,22 @@ impl Markers {
     /// Each record that the bytes mention, and by what.
     pub fn find<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = (usize, Mention)> + 'a {
         let matches = self.finder.iter().flat_map(move |finder| finder.find_overlapping_iter(bytes));
-        matches.map(|found| self.owners[found.pattern()])
+        let is_in_word = |place: Option<usize>| {
+            place.and_then(|place| bytes.get(place)).is_some_and(u8::is_ascii_alphanumeric)
+        };
+        let stands_alone = move |found: &Match| {
+            let is_binary = !bytes[found.range()].is_ascii();
+            is_binary
+                || found.len() >= UNIQUE_LENGTH
+                || !(is_in_word(found.start().checked_sub(1)) || is_in_word(Some(found.end())))
+        };
+        matches.filter(stands_alone).map(|found| self.owners[found.pattern()])
+    }
+
+    /// The record whose short id the value ends in, such as `payment-17`.
+    pub fn record_ending(&self, value: &str) -> Option<usize> {
+        let is_end = |id: &str| value.strip_suffix(id).is_some_and(|rest| !rest.ends_with(char::is_numeric));
+        self.short_ids.iter().filter(|(_, id)| is_end(id)).map(|(record, _)| *record).max()
     }
 
     pub fn mention(&self, bytes: &[u8], followed: usize) -> Mention {
@@ -87,5 +112,6 @@ mod tests {
         assert_eq!(markers.mention(format!("pay_000018 {:X}", key.simple()).as_bytes(), 0), Mention::Key);
         assert_eq!(markers.mention(b"pay_000018", 0), Mention::OtherRecord);
         assert_eq!(markers.mention(b"id = 17", 0), Mention::None);
+        assert_eq!(markers.mention(b"pay_0000180", 0), Mention::None);
     }
 }

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::coverage::Mark;
 use super::layout::{BOLD, DIM, PLAIN, Sheet, style};
-use super::text::{clip, count};
-use crate::model::{Aim, CaseReport, Exploration, Fault, Finding, Happening, Trial};
+use super::text::clip;
+use crate::model::{Aim, CaseReport, Exchange, Exploration, Fault, Finding, Happening, Trial};
 
 /// Retries drawn from the start of a trial. The last is drawn too.
 const DRAWN_RETRIES: usize = 3;
@@ -115,12 +115,19 @@ pub fn sequence(case: &CaseReport, trial: &Trial) -> Option<Sequence> {
     };
     let mut arrows = request_arrows(case, trial);
     let is_payout = |name: &str| trial.provider_calls.iter().any(|call| call.route == name);
+    let left_out =
+        trial.retries.iter().skip(DRAWN_RETRIES).rev().skip(1).filter_map(|number| exchange(case, *number));
+    let start_up = trial.time_of(&Happening::Landed).zip(trial.time_of(&Happening::Started));
+    let start_up = start_up.filter(|_| trial.aim.fault == Fault::Crash);
+    let left_out = left_out.map(|retry| (retry.sent_us, retry.ended_us)).chain(start_up);
+    let is_left_out = |at_us| left_out.clone().any(|(from_us, to_us)| (from_us..=to_us).contains(&at_us));
     for event in &trial.events {
         let remark =
             |label: &str| Arrow { from: BACKEND, to: BACKEND, label: label.to_owned(), is_fault: true };
         let arrow = match &event.what {
             // Those are drawn below, with their keys.
             Happening::Call { name, status: Some(_), .. } if is_payout(name) => continue,
+            Happening::Call { .. } if is_left_out(event.at_us) => continue,
             Happening::Call { dependency, name, .. } => arrow(BACKEND, lane(dependency), name),
             Happening::Landed => remark(landing(trial.aim.fault)),
             Happening::Released if trial.aim.fault == Fault::Stall => remark("the backend gives up"),
@@ -153,7 +160,7 @@ fn request_arrows(case: &CaseReport, trial: &Trial) -> Vec<(u64, Arrow)> {
         .filter(|(place, _)| *place <= DRAWN_RETRIES || *place == trial.retries.len());
     let mut arrows = Vec::new();
     for (number, label) in requests.chain(retries.map(|(place, number)| (number, format!("retry {place}")))) {
-        let Some(exchange) = number.checked_sub(1).and_then(|place| case.history.exchanges.get(place)) else {
+        let Some(exchange) = exchange(case, *number) else {
             continue;
         };
         let answer = match exchange.outcome.answer() {
@@ -164,6 +171,10 @@ fn request_arrows(case: &CaseReport, trial: &Trial) -> Vec<(u64, Arrow)> {
         arrows.push((exchange.ended_us, arrow(BACKEND, CALLER, answer.trim_end())));
     }
     arrows
+}
+
+fn exchange(case: &CaseReport, number: usize) -> Option<&Exchange> {
+    case.history.exchanges.get(number.checked_sub(1)?)
 }
 
 fn arrow(from: usize, to: usize, label: &str) -> Arrow {
@@ -209,14 +220,7 @@ pub fn lay_out(sheet: &mut Sheet, case: &CaseReport, finding: Option<&Finding>) 
                 vec![(DIM, format!("{} -> {}", lanes[arrow.from], lanes[arrow.to])), (PLAIN, arrow.label)]
             }
         };
-        let mut rows: Vec<_> = arrows.into_iter().map(row).collect();
-        if trial.retries.len() > DRAWN_RETRIES + 1 {
-            rows.push(vec![(
-                DIM,
-                format!("{} left out", count(trial.retries.len() - DRAWN_RETRIES - 1, "answer")),
-            )]);
-        }
-        sheet.table(Some("trial"), &rows);
+        sheet.table(Some("trial"), &Vec::from_iter(arrows.into_iter().map(row)));
     }
     sheet.field("output", &trial.output);
 }

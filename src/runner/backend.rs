@@ -37,7 +37,7 @@ pub async fn stop(session: &Session) -> Option<String> {
     let processes = &session.backend.get()?.processes;
     let exit = processes.exit();
     let output = processes.end(&session.client.secrets).await;
-    exit.map(|how| format!("the backend died during the run: {how}. Its last lines:\n{output}"))
+    exit.map(|how| format!("the backend died: {how}. Its last lines:\n{output}"))
 }
 
 /// The failure cases of a run, played and not yet judged.

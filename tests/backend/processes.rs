@@ -73,3 +73,11 @@ fn a_kill_command_and_fixed_addresses_serve_a_backend_outside_the_process_group(
     assert!(ran.text.contains("step 4 of 6"), "{}", ran.text);
     assert!(eventually(|| !rig.is_serving()));
 }
+
+#[test]
+fn a_worker_that_dies_before_any_fault_stops_the_run_and_shows_its_last_lines() {
+    let rig = Rig::new();
+    let worker = "until [ -e starts ]; do sleep 0.05; done; sleep 0.2; echo no such queue; exit 9";
+    let ran = rig.checking("sound", "::crash").arg("--start").arg(worker).run();
+    ran.exits(3).says("command 2 of --start ended with exit status: 9").says("no such queue");
+}

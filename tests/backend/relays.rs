@@ -1,6 +1,13 @@
 //! Taps and the provider: what they count, and what is refused.
 
-use retrysafe::model::Kind;
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use retrysafe::backend::{Backend, Counting, Dependency, Setup};
+use retrysafe::demo_backend::free_port;
+use retrysafe::model::{Kind, Request};
+use retrysafe::sandbox::{Options, Sandbox, Tls};
+use retrysafe::transport::{Connection, Transport};
 
 use crate::rig::Rig;
 use crate::support::retrysafe;
@@ -70,4 +77,30 @@ fn bad_flags_and_settings_are_refused_before_anything_is_started() {
     }
     let ran = retrysafe("list --tap DB=localhost:5432").run();
     assert!(ran.code == 2 && ran.text.contains("add --start"), "{}", ran.text);
+}
+
+#[tokio::test]
+async fn a_provider_behind_tls_is_reached_through_plain_http_and_only_if_it_is_trusted() {
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let cert_pem = identity.cert.pem().into_bytes();
+    let tls = Tls {
+        cert_pem: cert_pem.clone(),
+        key_pem: identity.signing_key.serialize_pem().into(),
+        client_ca_pem: None,
+    };
+    let upstream = Sandbox::start(Options { tls: Some(tls), ..Options::default() }).unwrap();
+    for (ca_pem, is_reached) in [(Some(cert_pem), true), (None, false)] {
+        let address = SocketAddr::from(([127, 0, 0, 1], free_port().unwrap()));
+        let mut provider = Dependency::provider("PAYOUTS_URL", upstream.url(), Counting::default()).unwrap();
+        provider.listen = Some(address);
+        let url = provider.url_through(address);
+        let connection = Connection { ca_pem, ..Connection::to(url.parse().unwrap()) };
+        let setup = Setup { dependencies: vec![provider], ..Setup::default() };
+        let backend = Backend::open(setup, &connection, &Default::default(), Instant::now()).await.unwrap();
+
+        let request = Request { method: "POST".into(), url: format!("{url}/payouts"), ..Request::default() };
+        let outcome = Transport::new(&connection).unwrap().send(&request, true).await.outcome;
+        assert_eq!(outcome.answer().unwrap().status != 502, is_reached, "{outcome:?}");
+        assert_eq!(backend.board.with_provider_writes(|writes, _| writes.len()), usize::from(is_reached));
+    }
 }

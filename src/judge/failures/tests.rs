@@ -135,6 +135,7 @@ fn missing_evidence_is_neither_a_pass_nor_a_breach() {
         Story::new("- 409", "1"),
         Story::new("- 200=a", ""),
         Story::new("- late 500", ""),
+        Story::new("500 late 500 control 201=b", "").without_provider(),
         Story::new("- late 500 control 500 500", ""),
         sound().with(|exploration| exploration.trials[0].events.clear()),
         sound().with(|exploration| exploration.planned.push(Aim { step: 3, ..AIM })),

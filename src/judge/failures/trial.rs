@@ -88,7 +88,11 @@ impl TrialView<'_> {
 
     /// Whether the API has taken the payment, and has not said since that it failed.
     pub fn is_accepted(&self) -> bool {
-        self.trial.shown_unpaid.is_none() && self.writes().any(|number| self.reply(number) == Reply::Record)
+        self.trial.shown_unpaid.is_none() && self.has_had_record()
+    }
+
+    fn has_had_record(&self) -> bool {
+        self.writes().any(|number| self.reply(number) == Reply::Record)
     }
 
     /// What the accepted payments of the earlier trials have not added to the source yet.
@@ -191,7 +195,6 @@ impl TrialView<'_> {
         }
         let controls: Vec<_> =
             self.trial.controls.iter().map(|number| self.reply(*number) == Reply::Record).collect();
-        let was_accepted = self.writes().any(|number| self.reply(number) == Reply::Record);
         match controls[..] {
             [] => Standing::Unfinished,
             [false, true] => {
@@ -209,10 +212,17 @@ impl TrialView<'_> {
                 breach(Kind::EffectOfRefusal, "the payment was made, but retries still got an error", likely)
             }
             _ if self.exploration.allows_stored_errors
-                && !was_accepted
+                && !self.has_had_record()
                 && self.reply(last) == Reply::Error =>
             {
-                Standing::Sound
+                let is_listed = self.trial.rises.iter().any(|rise| !rise.by.is_zero());
+                if self.are_payouts_counted() || (self.is_counted() && !is_listed) {
+                    return Standing::Sound;
+                }
+                let fault = self.trial.describe(&self.exploration.plain);
+                Standing::Unclear(format!(
+                    "{fault}; retries get an error, which is allowed only if nothing was paid; add --provider or --count"
+                ))
             }
             _ => {
                 let is_refused =
@@ -267,7 +277,8 @@ pub fn owed<'a>(views: impl Iterator<Item = TrialView<'a>>, source: Source) -> D
     let mut owed = Decimal::ZERO;
     for view in views {
         for rise in view.trial.rises.iter().filter(|rise| rise.source == source) {
-            let due = if view.is_accepted() { rise.unit } else { rise.by };
+            // A payment that shows as failed may still be made by a later sweep.
+            let due = if view.has_had_record() { rise.unit } else { rise.by };
             owed = owed.saturating_add(due).saturating_sub(rise.by).max(Decimal::ZERO);
         }
     }

@@ -198,6 +198,8 @@ impl<'a> Caller<'a> {
                     .await?;
         }
         let Some(book) = self.book else { return Ok(None) };
+        // A book that is not shared keeps only the rows of records that were entered in it, and trials enter none.
+        session.books.count.borrow_mut().books[book].shared = true;
         // Hundreds of readings would bury the requests that matter.
         let occasion = Occasion::Turn(case.name.as_str().into());
         Box::pin(session.take_reading(&mut Vec::new(), book, source, occasion)).await

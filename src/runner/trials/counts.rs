@@ -21,6 +21,8 @@ const LEAST_WAIT: Duration = Duration::from_secs(1);
 pub struct Counter {
     pub source: Source,
     unit: Decimal,
+    /// How long after the answer that had shown.
+    pub time: Duration,
 }
 
 /// Each source that can be read, with what it stands at.
@@ -32,28 +34,33 @@ pub async fn read_all(caller: &mut Caller<'_>, sources: Vec<Source>) -> Result<V
     Ok(readings)
 }
 
-/// Waits until each source has risen for the record and then stood still. Those that do not within `limit` are left out.
+/// Waits until each source has risen for the record and then stood still. One that does not is left out.
 pub async fn learn_counters(
     lab: &Lab<'_>,
     caller: &mut Caller<'_>,
     record: usize,
-    before: Vec<(Source, Decimal)>,
+    mut before: Vec<(Source, Decimal)>,
     limit: Duration,
 ) -> Result<Vec<Counter>, Stop> {
     let (began_us, mut counters) = (lab.now_us(), Vec::new());
+    before.sort_by_key(|(source, _)| *source == Source::List);
     for (source, before) in before {
-        let mut last = before;
+        // A row needs no worker, so it gets no more than the watch.
+        let limit = if source == Source::List { caller.watch() } else { limit };
+        let (own_began_us, mut last) = (lab.now_us(), before);
         loop {
             let now = caller.count(source).await?.unwrap_or(before);
             if now > before && now == last {
-                counters.push(Counter { source, unit: now - before - caller.amount_in(source, record) });
+                let unit = now - before - caller.amount_in(source, record);
+                counters.push(Counter { source, unit, time: lab.since(began_us) });
                 break;
             }
-            if now <= before && lab.since(began_us) > limit || lab.since(began_us) > limit * 2 + LEAST_WAIT {
+            // One that has only just risen gets a second look.
+            if lab.since(began_us) > limit && (now <= before || last > before) {
                 break;
             }
             last = now;
-            lab.client.sleep(FIRST_PAUSE.max(lab.since(began_us) / 3)).await?;
+            lab.client.sleep(FIRST_PAUSE.max(lab.since(own_began_us) / 3)).await?;
         }
     }
     Ok(counters)
@@ -65,7 +72,7 @@ impl Series<'_> {
         let subject = &mut self.subjects[place];
         let rises = &mut self.exploration.trials[place].rises;
         subject.counts_before.clear();
-        for (index, Counter { source, unit }) in self.lesson.counters.iter().copied().enumerate() {
+        for (index, Counter { source, unit, .. }) in self.lesson.counters.iter().copied().enumerate() {
             if rises.len() == index {
                 rises.push(Rise {
                     source,
@@ -83,6 +90,10 @@ impl Series<'_> {
     }
 
     pub async fn read_counts(&mut self, place: usize) -> Result<(), Stop> {
+        if self.lesson.counters.is_empty() {
+            return Ok(());
+        }
+        self.keep_calls();
         for (rise, before) in
             self.exploration.trials[place].rises.iter_mut().zip(&self.subjects[place].counts_before)
         {
@@ -91,15 +102,20 @@ impl Series<'_> {
                 rise.by = rise.by.max(count - before);
             }
         }
+        // What the backend did for our own reads is no part of the trial.
+        self.lab.backend.board.take_calls();
         Ok(())
     }
 
     /// Gives counts that trail the time to show this trial's effect, so that it is not taken for the next one's.
     pub async fn wait_for_counts(&mut self, place: usize) -> Result<(), Stop> {
-        let (began_us, limit) = (self.lab.now_us(), LEAST_WAIT.max(self.lesson.count_time * 3));
+        let limit =
+            self.lesson.counters.iter().map(|counter| counter.time * 3).fold(LEAST_WAIT, Duration::max);
+        let began_us = self.lab.now_us();
         loop {
             self.read_counts(place).await?;
-            let has_shown = self.exploration.trials[place].rises.iter().all(|rise| rise.by >= rise.unit);
+            let has_shown =
+                self.exploration.trials[place].rises.iter().all(|rise| rise.by * Decimal::TWO > rise.unit);
             if has_shown || !self.view(place).is_accepted() || self.lab.since(began_us) > limit {
                 return Ok(());
             }

@@ -58,7 +58,7 @@ struct End {
 impl Injection<'_> {
     /// `duplicate` is sent only by an interleaving.
     pub async fn run(&self, request: Draft<'_>, duplicate: Draft<'_>) -> Result<Injected, Stop> {
-        let steps = if self.aim.in_replay { &self.lesson.replay_steps } else { &self.lesson.steps };
+        let steps = self.lesson.steps_for(self.aim);
         let moment = if self.aim.fault == Fault::CutBefore {
             Moment::BeforeDependency
         } else {
@@ -161,7 +161,7 @@ impl Injection<'_> {
 
     /// A backend gives up by closing the connection, or by answering its caller without the provider.
     async fn stall(&self, mut caught: Caught, end: &Cell<Option<End>>) -> Result<Happening, Stop> {
-        let is_deferred = self.lesson.steps[self.aim.step - 1].is_deferred || end.get().is_some();
+        let is_deferred = self.lesson.step(self.aim).is_deferred || end.get().is_some();
         let has_answered = || !is_deferred && end.get().is_some_and(|end| end.has_answer);
         let has_given_up = tokio::select! {
             () = caught.abandoned() => true,

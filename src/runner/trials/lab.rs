@@ -46,6 +46,7 @@ impl<'a> Lab<'a> {
     /// From now on, a call to the provider that names no record is put down to this one.
     pub fn give_turn(&self, marker: Option<usize>) {
         self.turns.borrow_mut().push((self.now_us(), marker));
+        self.backend.board.stop_following();
     }
 
     pub fn turn_at(&self, at_us: u64) -> Option<usize> {
@@ -98,6 +99,24 @@ impl<'a> Lab<'a> {
 
     pub async fn start(&self) -> Result<(), Stop> {
         self.backend.processes.start(&self.client.secrets).await.map_err(|error| self.halt(&error))
+    }
+
+    /// A plain write that fails is best explained by the backend itself.
+    pub fn with_last_lines(&self, stop: Stop) -> Stop {
+        match (stop, self.backend.processes.last_lines(&self.client.secrets)) {
+            (Stop::Trouble(why), output) if !output.is_empty() && self.client.halt_reason().is_none() => {
+                Stop::Trouble(format!("{why}\nThe backend's last lines:\n{output}"))
+            }
+            (stop, _) => stop,
+        }
+    }
+
+    /// Stops the run if a process has ended although no fault has been made.
+    pub fn check_alive(&self) -> Result<(), Stop> {
+        match self.backend.processes.exit() {
+            Some(_) => Err(self.client.halt("the backend did not stay up")),
+            None => Ok(()),
+        }
     }
 
     /// Nothing more can be tested without the backend.

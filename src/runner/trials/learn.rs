@@ -1,5 +1,6 @@
 //! Watches a few plain writes and replays, to learn their steps, their payouts and how long they take.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use crate::backend::{
     Background, LearntStep, Link, Message, PlainPayment, ProviderWrite, Sample, count_payouts, learn,
 };
 use crate::client::Stop;
-use crate::model::{BackendStep, Exchange, PlainWrite, Purpose, Source};
+use crate::model::{Aim, BackendStep, Exchange, PlainWrite, Purpose, Source};
 
 /// A poller seldom falls into each of three short windows by chance.
 pub const SAMPLES: usize = 3;
@@ -40,14 +41,31 @@ pub struct Lesson {
     pub plain: PlainWrite,
     pub steps: Vec<LearntStep>,
     pub replay_steps: Vec<LearntStep>,
-    pub background: Background,
+    pub background: RefCell<Background>,
     pub link: Link,
     pub answer_time: Duration,
     /// From the sending of a write until its last step, or its effect.
     pub span: Duration,
-    /// The sources that a plain write was seen to raise, and how long that took.
+    /// The sources that a plain write was seen to raise.
     pub counters: Vec<Counter>,
-    pub count_time: Duration,
+}
+
+impl Lesson {
+    /// Adds what the backend does by itself, while it has no request, to the background.
+    pub async fn watch_idle(&self, lab: &Lab<'_>) -> Result<(), Stop> {
+        lab.backend.board.record(usize::MAX);
+        lab.client.sleep(LEAST_IDLE.max(self.span * 3 / 2 + QUIET)).await?;
+        self.background.borrow_mut().extend(&lab.backend.board.take_recording());
+        Ok(())
+    }
+
+    pub fn step(&self, aim: Aim) -> &LearntStep {
+        &self.steps_for(aim)[aim.step - 1]
+    }
+
+    pub fn steps_for(&self, aim: Aim) -> &[LearntStep] {
+        if aim.in_replay { &self.replay_steps } else { &self.steps }
+    }
 }
 
 /// One plain write, as it was watched.
@@ -92,9 +110,7 @@ pub async fn learn_plain_write(lab: &Lab<'_>, caller: &mut Caller<'_>) -> Result
         traffic.max(write.effect_time.unwrap_or_default())
     });
     let board = &lab.backend.board;
-    board.record(usize::MAX);
-    lab.client.sleep(LEAST_IDLE.max(lesson.span * 3 / 2 + QUIET)).await?;
-    lesson.background = Background::of(&board.take_recording());
+    lesson.watch_idle(lab).await?;
 
     let mut replays = Vec::new();
     for write in &writes[1..] {
@@ -105,8 +121,8 @@ pub async fn learn_plain_write(lab: &Lab<'_>, caller: &mut Caller<'_>) -> Result
         caller.log(sent);
     }
     let samples: Vec<_> = writes.into_iter().map(|write| write.sample).collect();
-    lesson.steps = learn(&samples, &lesson.background);
-    lesson.replay_steps = learn(&replays, &lesson.background);
+    lesson.steps = learn(&samples, &lesson.background.borrow());
+    lesson.replay_steps = learn(&replays, &lesson.background.borrow());
     lesson.plain.steps = described(lab, &lesson.steps);
     lesson.plain.replay_steps = described(lab, &lesson.replay_steps);
     Ok(lesson)
@@ -139,7 +155,9 @@ async fn watch_write(
     let mut effect_time = None;
     let is_blind = first.is_some_and(|first| first.effect_time.is_none());
     if lesson.plain.should_pay && !is_blind {
-        let has_paid = lab.wait_until(limit, || lab.provider_writes() > writes_before).await?;
+        let has_paid = lab
+            .wait_until(limit, || lab.provider_writes() > writes_before || lab.check_alive().is_err())
+            .await?;
         effect_time = has_paid.then(|| lab.since(sent_us));
     }
     if !counts_before.is_empty() {
@@ -151,13 +169,14 @@ async fn watch_write(
             if effect_time.is_some() { caller.watch() } else { limit },
         )
         .await?;
-        lesson.count_time = lab.since(sent_us);
     }
-    if !lesson.plain.should_pay && lesson.counters.iter().any(|counter| counter.source != Source::List) {
+    let counts_effects = |counter: &&Counter| !lesson.plain.should_pay && counter.source != Source::List;
+    if let Some(time) = lesson.counters.iter().filter(counts_effects).map(|counter| counter.time).max() {
         // Reading a count may cause traffic, so only the first write is timed by it.
-        lab.client.sleep(lesson.count_time.saturating_sub(lab.since(sent_us))).await?;
-        effect_time = Some(lesson.count_time);
+        lab.client.sleep(time.saturating_sub(lab.since(answered_us))).await?;
+        effect_time = Some(lab.since(sent_us));
     }
+    lab.check_alive()?;
     let has_shown = effect_time.is_some();
     if !has_shown
         && !is_blind

@@ -43,6 +43,7 @@ pub async fn explore(
     let lesson = match client.unless_abandoned(learn_plain_write(lab, &mut cases[0].1)).await {
         Ok(lesson) => lesson,
         Err(stop) => {
+            let stop = lab.with_last_lines(stop);
             return cases.into_iter().map(|(_, caller)| Explored::nothing(caller, stop.clone())).collect();
         }
     };
@@ -92,7 +93,9 @@ fn plan(lab: &Lab, lesson: &Lesson, rule: FailureRule, is_slow: bool) -> Vec<Aim
 impl Series<'_> {
     async fn write_before_restart(&mut self) -> Result<(), Stop> {
         let place = self.begin(Aim::default()).await?;
-        self.write_plainly(place).await
+        self.write_plainly(place).await?;
+        self.turn = None;
+        Ok(())
     }
 
     /// `starts` is how often the backend had been started when the write had finished.
@@ -107,7 +110,9 @@ impl Series<'_> {
         self.restart_recovery_clocks();
         self.retry_briefly(0).await?;
         self.finish_recoveries().await?;
-        self.wait_for_worker(0).await
+        self.wait_for_worker(0).await?;
+        self.keep_calls();
+        Ok(())
     }
 
     /// Leaves the backend running for the cases that follow. Where only counts show effects, their watch comes

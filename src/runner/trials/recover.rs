@@ -1,5 +1,6 @@
 //! After a fault: retries as a careful client would, until the judge has what it needs.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::lab::GLANCE;
@@ -14,6 +15,9 @@ const PAUSES_IN_RECOVERY: u32 = 8;
 
 /// How long a record is retried before the next trial may begin.
 const BRIEFLY: Duration = Duration::from_millis(70);
+
+/// How often a backend may exit after one fault, and each time get the whole recovery time again.
+const EXCUSED_REVIVALS: usize = 2;
 
 pub struct Recoveries {
     /// One of them ended in a breach that only the end of the recovery time could show.
@@ -54,16 +58,22 @@ impl Series<'_> {
 
     /// Retries every record that is still recovering, side by side, until each has recovered or is overdue.
     pub async fn finish_recoveries(&mut self) -> Result<Recoveries, Stop> {
-        self.read_provider();
-        let waited_for: Vec<_> = (0..self.subjects.len()).filter(|place| self.is_waiting(*place)).collect();
-        let mut waiting = waited_for.clone();
-        while !waiting.is_empty() {
-            for place in &waiting {
-                self.attend(*place).await?;
+        let mut waited_for = HashSet::new();
+        loop {
+            // One record's id can show that a payout was not another's, which then has to be waited for again.
+            self.read_new_provider_writes();
+            let waiting: Vec<_> = (0..self.subjects.len()).filter(|place| self.is_waiting(*place)).collect();
+            if waiting.is_empty() {
+                break;
             }
-            waiting.retain(|place| self.is_waiting(*place));
-            self.lab.client.sleep(GLANCE).await?;
+            for place in waiting {
+                waited_for.insert(place);
+                self.attend(place).await?;
+            }
+            self.lab.client.sleep(GLANCE * 2).await?;
         }
+        self.keep_calls();
+        self.exploration.trials.iter_mut().for_each(|trial| trial.is_finished = true);
         let is_advisory = |clause: &str| clause == COMPLETES && self.exploration.completion_is_advisory;
         let took_recovery_time = waited_for.into_iter().any(|place| match self.view(place).standing() {
             Standing::Breached(finding) => finding.clause != ONE_EFFECT && !is_advisory(&finding.clause),
@@ -75,11 +85,10 @@ impl Series<'_> {
 
     /// Does whatever is due for one trial.
     async fn attend(&mut self, place: usize) -> Result<(), Stop> {
-        self.revive().await?;
+        self.read_new_provider_writes();
         if self.lab.now_us() >= self.subjects[place].next_retry_us {
+            self.revive().await?;
             self.retry(place).await?;
-        } else if self.lab.provider_writes() != self.provider_writes_read {
-            self.read_provider();
         }
         let is_finished = !self.is_waiting(place);
         let trial = &mut self.exploration.trials[place];
@@ -90,8 +99,8 @@ impl Series<'_> {
     async fn retry(&mut self, place: usize) -> Result<(), Stop> {
         let Subject { record, marker, .. } = self.subjects[place];
         let began_us = self.lab.now_us();
-        if self.can_overlap() {
-            self.lab.give_turn(Some(marker));
+        if self.turn != Some(place) {
+            self.take_turn(place).await?;
         }
         let draft = self.caller.draft_retry(record).await?;
         let sent = self.caller.send(draft).await?;
@@ -154,6 +163,8 @@ impl Series<'_> {
     async fn send_control(&mut self) -> Result<(usize, bool), Stop> {
         let (record, key) = self.caller.new_record().await?;
         let marker = self.lab.new_marker(key.as_deref());
+        self.keep_calls();
+        self.turn = None;
         self.lab.give_turn(Some(marker));
         let draft = self.caller.draft(record).await?;
         let sent = self.caller.send(draft).await?;
@@ -179,11 +190,21 @@ impl Series<'_> {
             self.note(last, Happening::Started);
             self.exploration.trials[last].output = output;
         }
-        self.restart_recovery_clocks();
+        // One that keeps dying must not keep its records from ever being overdue.
+        self.revivals += 1;
+        if self.revivals <= EXCUSED_REVIVALS {
+            self.restart_recovery_clocks();
+        }
         Ok(())
     }
 
-    pub fn read_provider(&mut self) {
+    fn read_new_provider_writes(&mut self) {
+        if self.lab.provider_writes() != self.provider_writes_read {
+            self.read_provider();
+        }
+    }
+
+    fn read_provider(&mut self) {
         self.provider_writes_read = self.lab.provider_writes();
         let mut calls = self.lab.provider_calls(&self.lesson.link);
         for (trial, subject) in self.exploration.trials.iter_mut().zip(&self.subjects) {

@@ -16,6 +16,9 @@ use crate::model::{Aim, BackendEvent, Exploration, Happening, Trial};
 /// How often a fault is aimed at a step that does not come.
 const TRIES: usize = 4;
 
+/// A trial that waits out the recovery time repeats the same few calls.
+const MOST_EVENTS: usize = 150;
+
 /// The pause in a record's traffic after which its worker is taken to have finished.
 const WORKER_QUIET: Duration = Duration::from_millis(40);
 
@@ -31,6 +34,10 @@ pub struct Series<'a> {
     pub subjects: Vec<Subject>,
     /// How many writes the provider had answered when they were last shared out among the trials.
     pub provider_writes_read: usize,
+    /// The trial whose calls are being followed.
+    pub turn: Option<usize>,
+    /// How often the backend has exited since the last fault.
+    pub revivals: usize,
     duplicates_queue: Cell<bool>,
 }
 
@@ -62,6 +69,8 @@ impl<'a> Series<'a> {
             exploration,
             subjects: Vec::new(),
             provider_writes_read: 0,
+            turn: None,
+            revivals: 0,
             duplicates_queue: Cell::new(false),
         }
     }
@@ -83,6 +92,12 @@ impl<'a> Series<'a> {
                 self.wait_for_worker(place).await?;
                 if has_landed {
                     break;
+                }
+                // A poller's messages change their size too, once its statements have been prepared.
+                if self.lesson.step(aim).pattern.is_known_by_size()
+                    && self.lesson.steps.iter().any(|step| step.is_deferred)
+                {
+                    self.lesson.watch_idle(self.lab).await?;
                 }
             }
         }
@@ -119,6 +134,7 @@ impl<'a> Series<'a> {
         trial.requests.extend(injected.sent.into_iter().map(|sent| self.caller.log(sent)));
         trial.events.extend(injected.events);
         trial.output = injected.output;
+        self.revivals = 0;
         self.restart_recovery_clocks();
         self.retry_briefly(place).await?;
         Ok(place)
@@ -141,9 +157,11 @@ impl<'a> Series<'a> {
 
     /// From now on, the calls and the counter's rise that name no other record are this trial's.
     pub async fn take_turn(&mut self, place: usize) -> Result<(), Stop> {
+        self.keep_calls();
+        self.turn = Some(place);
         self.open_counts(place).await?;
         self.lab.give_turn(Some(self.subjects[place].marker));
-        self.lab.backend.board.follow(self.subjects[place].marker, &self.lesson.background);
+        self.lab.backend.board.follow(self.subjects[place].marker, &self.lesson.background.borrow());
         Ok(())
     }
 
@@ -155,7 +173,8 @@ impl<'a> Series<'a> {
         self.exploration.trials[place].requests.push(self.caller.exchanges().len());
         self.wait_for_effect(marker).await?;
         self.wait_for_worker(place).await?;
-        self.lab.backend.board.follow(marker, &self.lesson.background);
+        self.keep_calls();
+        self.lab.backend.board.follow(marker, &self.lesson.background.borrow());
         Ok(())
     }
 
@@ -169,8 +188,7 @@ impl<'a> Series<'a> {
             .map(drop)
     }
 
-    /// Lets a worker finish with the record, so that the next trial's fault does not fall on it, and adds the
-    /// calls that were followed to the trial.
+    /// Lets a worker finish with the record, so that the next trial's fault does not fall on it.
     pub async fn wait_for_worker(&mut self, place: usize) -> Result<(), Stop> {
         let (lab, began_us) = (self.lab, self.lab.now_us());
         if self.lesson.steps.iter().any(|step| step.is_deferred) {
@@ -178,12 +196,17 @@ impl<'a> Series<'a> {
             let last_us = || lab.backend.board.last_followed_us().unwrap_or(0).max(began_us);
             lab.wait_until(quiet * 10, || lab.since(last_us()) >= quiet).await?;
         }
-        self.wait_for_counts(place).await?;
-        let calls = calls_in(lab, &lab.backend.board.take_followed());
-        let events = &mut self.exploration.trials[place].events;
-        events.extend(calls);
-        events.sort_by_key(|event| event.at_us);
-        Ok(())
+        self.wait_for_counts(place).await
+    }
+
+    /// Adds the calls that have been followed so far to the trial whose turn it is.
+    pub fn keep_calls(&mut self) {
+        let calls = calls_in(self.lab, &self.lab.backend.board.take_calls());
+        if let Some(place) = self.turn {
+            let events = &mut self.exploration.trials[place].events;
+            events.extend(calls.into_iter().take(MOST_EVENTS.saturating_sub(events.len())));
+            events.sort_by_key(|event| event.at_us);
+        }
     }
 
     pub fn note(&mut self, place: usize, what: Happening) {

@@ -45,27 +45,34 @@ def serving(command):
             server.kill()
 
 
+def run_tool(folder, arguments, variables):
+    env = os.environ | variables | {"PYTHONPATH": f"{EXAMPLE}:{HERE}"}
+    code = subprocess.run(
+        [os.environ["BINARY"], "run", *arguments], cwd=folder, env=env, timeout=900
+    ).returncode
+    cases = json.loads((folder / "reports/report.json").read_text())["cases"]
+    return code, {case["name"].split("::")[-1]: case for case in cases}
+
+
 class Rig:
     def __init__(self, folder, database, redis, provider):
         self.folder, self.database, self.redis, self.provider = folder, database, redis, provider
 
-    def run(self, commands, *flags, redis=False, tls=False, rules=RULES, **variables):
-        """Returns the exit code, and each case by its rule."""
+    def run(self, commands, *flags, redis=False, tls=False, counted=False, rules=RULES, **variables):
+        """Returns the exit code, and each case by its rule. With `counted`, --count replaces --provider."""
         port = free_port()
+        count = f"--count=curl --silent --noproxy '*' {self.provider}/payouts | grep -o po_ | wc -l"
         arguments = [
             *("--suite=idempotency-key", "--var=path=/payments", '--var=body={"amount":12}', "--watch=1s"),
             f"--base-url=http://127.0.0.1:{port}",
             f"--tap=DATABASE_URL={self.database}?sslmode={'require' if tls else 'disable'}",
-            f"--provider=PAYOUTS_URL={self.provider}",
+            count if counted else f"--provider=PAYOUTS_URL={self.provider}",
             *([f"--tap=REDIS_URL={self.redis}"] if redis else []),
             *(f"--start={sys.executable} {command}" for command in commands),
             *("--exact", *(f"idempotency-key::endpoint::{rule}" for rule in rules)),
         ]
-        env = os.environ | variables | {"PORT": str(port), "PYTHONPATH": f"{EXAMPLE}:{HERE}"}
-        command = [os.environ["BINARY"], "run", *arguments, *flags]
-        code = subprocess.run(command, cwd=self.folder, env=env, timeout=900).returncode
-        cases = json.loads((self.folder / "reports/report.json").read_text())["cases"]
-        return code, {case["name"].split("::")[-1]: case for case in cases}
+        env = variables | {"PORT": str(port), "PAYOUTS_URL": self.provider}
+        return run_tool(self.folder, [*arguments, *flags], env)
 
     def payouts(self):
         """How often the provider has really paid each reference."""

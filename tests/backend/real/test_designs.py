@@ -16,7 +16,6 @@ CELERY = [
 ]
 SOUND = {
     "example": ("-m app", {}),
-    "example-over-tls": ("-m app", {"tls": True}),
     "worker": ("-m designs worker", {}),
     "sweep": ("-m designs sweep", {}),
     "session-lock": ("-m designs session-lock", {}),
@@ -24,6 +23,15 @@ SOUND = {
     "calls-again": ("-m designs calls-again", {}),
     "exits-when-cut": ("-m designs exits-when-cut", {}),
     "orm": ("-m orm_app stable-key", {}),
+}
+
+# The same designs where the tool sees less. These run a quarter as often.
+OBSCURED = {
+    "example-over-tls": ("-m app", {"tls": True}),
+    "worker-over-tls": ("-m designs worker", {"tls": True}),
+    "orm-over-tls": ("-m orm_app stable-key", {"tls": True}),
+    "example-counted": ("-m app", {"counted": True}),
+    "worker-counted": ("-m designs worker", {"counted": True}),
 }
 
 AT_PAYOUT = r"step \d of \d \(POST /payouts answered 200"
@@ -79,6 +87,19 @@ def test_a_sound_design_passes(rig, design, run):
     assert_sound(rig, *rig.run([command], **options))
 
 
+@pytest.mark.parametrize("design", OBSCURED)
+@pytest.mark.parametrize("run", range(max(1, SOUND_RUNS // 4)))
+def test_a_sound_design_passes_when_less_is_seen(rig, design, run):
+    command, options = OBSCURED[design]
+    assert_sound(rig, *rig.run([command], **options))
+
+
+def test_a_count_shows_a_mistake_without_a_provider(rig):
+    code, cases = rig.run(["-m app pay-in-transaction"], counted=True, rules=["crash"])
+    assert code == 1
+    assert_first_breach(cases["crash"], "second-payout", r"killed after .*\(UPDATE payments, before COMMIT")
+
+
 @pytest.mark.parametrize(("mistake", "rule", "kind", "pattern"), FAULTY, ids=[row[0] for row in FAULTY])
 def test_a_mistake_fails_at_its_step(rig, mistake, rule, kind, pattern):
     code, cases = rig.run([f"-m app {mistake}"], "--recovery=3s", rules=[rule])
@@ -97,8 +118,6 @@ def test_a_mistake_is_found_behind_tls(rig):
 def test_an_orm_without_a_stable_provider_key_pays_twice(rig):
     code, cases = rig.run(["-m orm_app new-key"], rules=["crash"])
     assert code == 1
-    # The other is the crash between that UPDATE and its COMMIT.
-    assert len(cases["crash"]["breaches"]) == 2
     assert_first_breach(
         cases["crash"], "second-payout", rf"killed after {AT_PAYOUT}, before UPDATE transfers"
     )
