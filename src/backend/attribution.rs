@@ -65,10 +65,11 @@ impl Link {
                 (None, None) if self.mention == Mention::Key => None,
                 (None, None) => {
                     // A payment that was left as failed may be made after all, in a later trial's turn.
+                    let current = turn(write.at_us);
                     let unpaid = reference
                         .and_then(|value| markers.record_ending(value))
-                        .filter(|record| !owners.contains(&Some(*record)));
-                    unpaid.or_else(|| turn(write.at_us))
+                        .filter(|record| Some(*record) < current && !owners.contains(&Some(*record)));
+                    unpaid.or(current)
                 }
             };
             by_key.extend(write.key.as_ref().map(|key| (key, owner)));
@@ -125,6 +126,7 @@ mod tests {
     fn a_late_first_payout_goes_to_the_unpaid_record_whose_short_id_it_holds() {
         let mut markers = Markers::default();
         markers.add(2, "13", Mention::Id);
+        markers.add(4, "113", Mention::Id);
         let writes =
             [payout(0, "a", "11"), payout(1, "b", "12"), payout(3, "c", "113"), payout(3, "d", "13")];
         let owners =
