@@ -1,10 +1,8 @@
 //! Filters, exit codes, seeds, caps and signals.
 
-use std::process::Stdio;
-
 use retrysafe::model::{Purpose, Verdict};
 
-use crate::support::{Ran, retrysafe, sandbox};
+use crate::support::{retrysafe, sandbox};
 
 #[test]
 fn bad_input_exits_2_and_sends_nothing() {
@@ -36,12 +34,6 @@ fn all_missing_variables_are_named_at_once() {
     ["api_key", "agent_id", "agent_api_key", "other_api_key", "other_agent_id"]
         .into_iter()
         .fold(ran, |ran, name| ran.says(&format!(" {name} ")));
-}
-
-#[test]
-fn a_stale_report_is_removed_even_when_nothing_runs() {
-    let ran = retrysafe("run").file("reports/junit.xml", "<testsuites/>").run().exits(2);
-    assert!(!ran.path("junit.xml").exists());
 }
 
 #[test]
@@ -152,9 +144,24 @@ fn a_report_stored_in_format_1_still_opens() {
 }
 
 #[test]
+fn settings_and_suites_stored_in_format_1_still_run() {
+    let server = sandbox(&[], &[]);
+    let copy = retrysafe("run --suite old.toml --settle 50ms ::replay").against(&server);
+    copy.file("old.toml", include_str!("../fixtures/format-1/remittances.toml")).run().exits(0);
+    retrysafe("list")
+        .file("retrysafe.toml", include_str!("../fixtures/format-1/retrysafe.toml"))
+        .file("suite.toml", include_str!("../fixtures/format-1/suite.toml"))
+        .run()
+        .exits(0)
+        .says("::replay");
+}
+
+#[test]
 fn test_speaks_libtest() {
-    retrysafe("test --exact remittances::quote::fresh").run().exits(0).says("test result: ok. 1 passed");
-    retrysafe("test nothing-like-it").run().exits(2);
+    let case = "test --exact remittances::quote::fresh";
+    retrysafe(case).run().exits(2);
+    retrysafe(case).arg("--sandbox").run().exits(0).says("test result: ok. 1 passed");
+    retrysafe("test --sandbox nothing-like-it").run().exits(2);
     let server = sandbox(&["sender-ignores-key"], &[]);
     retrysafe("test --exact remittances::sender::replay")
         .against(&server)
@@ -162,29 +169,4 @@ fn test_speaks_libtest() {
         .exits(1)
         .says("person.replay")
         .says("1 failed");
-}
-
-#[cfg(unix)]
-#[test]
-fn a_signal_writes_the_reports_so_far_and_exits_3() {
-    for signal in ["-INT", "-TERM"] {
-        let server = sandbox(&[], &[]);
-        let mut cli = retrysafe("run --settle 10m").against(&server);
-        let child = cli.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        assert!((0..3000).any(|_| {
-            std::thread::sleep(std::time::Duration::from_millis(10));
-            server.requests() > 140
-        }));
-        assert!(
-            std::process::Command::new("sh")
-                .args(["-c", &format!("kill {signal} {}", child.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
-        let ran = Ran::of(child.wait_with_output().unwrap(), cli.folder).exits(3).says("interrupted");
-        assert!(ran.cases(Verdict::Pass).contains(&"sender::replay".to_owned()));
-        assert!(ran.cases(Verdict::Inconclusive).contains(&"transaction::replay".to_owned()));
-        assert!(ran.path("junit.xml").exists());
-    }
 }

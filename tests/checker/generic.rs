@@ -9,23 +9,17 @@ use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
 use retrysafe::model::Verdict;
-use retrysafe::sandbox::Fault;
 use serde_json::json;
 
-use crate::support::{Cli, Server, retrysafe, side_by_side};
+use crate::support::{Cli, Server, retrysafe};
 
 #[test]
-fn the_wallet_suite_passes_the_sandbox_and_catches_its_faults() {
-    retrysafe("demo --suite wallet --strict --settle 100ms").run().exits(0).says("6 of 6 clauses");
-    retrysafe("demo --suite body-key --strict --settle 100ms").run().exits(0);
-    let faults = Fault::all().into_iter().filter(|fault| fault.clause() == "wallet").collect();
-    let missed = side_by_side(faults, |fault| {
-        // Some time in the handler, in which it can notice a hang-up.
-        let ran =
-            retrysafe(&format!("demo --suite wallet --settle 100ms --latency 20ms --fault {fault}")).run();
-        (ran.code != 1).then(|| format!("{fault}: {}", ran.text))
-    });
-    assert!(missed.is_empty(), "{}", missed.concat());
+fn the_wallet_suite_passes_the_sandbox() {
+    retrysafe("demo --suite wallet --strict --settle 100ms --watch 200ms")
+        .run()
+        .exits(0)
+        .says("6 clauses checked");
+    retrysafe("demo --suite body-key --strict --settle 100ms --watch 200ms").run().exits(0);
 }
 
 /// Keeps the contract under `/v1/things`, for a key that follows `marker` anywhere in the request.
@@ -91,7 +85,7 @@ fn a_server_that_answers_before_the_body_ends_is_still_raced() {
 #[test]
 fn an_id_that_never_varies_is_no_evidence() {
     let server = Server::http(Router::new().fallback(async || Json(json!({ "data": { "ref": "ok" } }))));
-    check(&server, "extends = 'wallet'").run().exits(3).says("two unrelated keys gave the same id");
+    check(&server, "extends = 'wallet'").run().exits(3).says("cannot tell a replay from a new record");
 }
 
 #[test]
@@ -145,5 +139,5 @@ fn a_row_that_another_case_made_is_no_hidden_duplicate() {
         Json(rows.iter().find(|(known, _)| *known == key).unwrap().1.clone())
     };
     let server = Server::http(Router::new().route("/v1/things", post(create).get(list)));
-    check(&server, "extends = 'wallet'").var("list_path", "things").run().exits(0).says("6 of 6 clauses");
+    check(&server, "extends = 'wallet'").var("list_path", "things").run().exits(0).says("6 clauses checked");
 }

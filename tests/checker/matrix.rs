@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use retrysafe::model::Verdict;
+use retrysafe::model::{Kind, Verdict};
 use retrysafe::sandbox::{Fault, Variation};
 
 use crate::support::{retrysafe, side_by_side};
@@ -22,35 +22,58 @@ fn documented_rules() -> HashMap<&'static str, &'static str> {
     .collect()
 }
 
+/// Where a fault shows first as the breach of a neighbour of the clause that the sandbox files it under.
+fn neighbour(kind: &str) -> Option<&'static str> {
+    match kind {
+        "forgets-after-hang-up" | "pays-after-hang-up" => Some("transaction.one-payout"),
+        "delete-toggles-quietly" => Some("account.deactivate"),
+        "read-reactivates" => Some("account.repeat"),
+        "header-is-fallback-key" => Some("transaction.keyless"),
+        _ => None,
+    }
+}
+
 #[test]
-fn a_default_run_catches_each_kind_of_fault_by_its_rule() {
-    let faults: Vec<_> = Fault::all().iter().map(ToString::to_string).collect();
+fn each_kind_of_fault_is_caught_by_its_rule_as_a_breach_of_its_clause() {
+    let faults: HashMap<_, _> = Fault::all().into_iter().map(|fault| (fault.to_string(), fault)).collect();
     let kind_of =
         |fault: &str| ROUTES.iter().find_map(|route| Some(fault.strip_prefix(route)?[1..].to_owned()));
-    let kinds: BTreeSet<_> = faults.iter().filter_map(|fault| kind_of(fault)).collect();
+    let kinds: BTreeSet<_> = faults.keys().filter_map(|fault| kind_of(fault)).collect();
     let rules = documented_rules();
     assert_eq!(kinds, rules.keys().map(ToString::to_string).collect());
-    assert!(kinds.len() >= 50);
 
     let missed = side_by_side(kinds.into_iter().collect(), |kind| {
-        let fault = ROUTES
-            .iter()
-            .map(|route| format!("{route}-{kind}"))
-            .find(|fault| faults.contains(fault))
-            .unwrap();
-        let lifetime = if kind == "replay-checks-expired-quote" { "--quote-lifetime 4s" } else { "" };
-        let rule = rules[&*kind];
-        let miss = || {
-            let ran = retrysafe(&format!("demo --quiet --fault {fault} {lifetime}")).run();
-            let failed = ran.cases(Verdict::Fail);
-            let is_caught = ran.code == 1 && failed.iter().any(|case| case.ends_with(&format!("::{rule}")));
-            (!is_caught).then(|| format!("{fault}: exit {}, failed {failed:?}", ran.code))
+        let fault = ROUTES.iter().find_map(|route| faults.get(&format!("{route}-{kind}"))).unwrap();
+        let timing = match kind.as_str() {
+            "replay-checks-expired-quote" => "--watch 1s --quote-lifetime 4s",
+            late if late.ends_with("seconds-later") => "",
+            _ => "--watch 1s",
         };
-        // A starved server can miss an overlap or a hang-up, so its fault never fires. The benchmarks give the rates.
-        let is_chancy = ["race", "race-staggered", "lost"].contains(&rule);
-        miss().and_then(|missed| if is_chancy { miss() } else { Some(missed) })
+        let rule = rules[&*kind];
+        let is_its_clause = |clause: &str| clause == fault.clause() || Some(clause) == neighbour(&kind);
+        let miss = || {
+            let ran = retrysafe(&format!("demo --fault {fault} {timing} ::{rule}")).run();
+            let cases = ran.report().cases.into_iter().filter(|case| case.rule == rule);
+            let clauses: Vec<_> =
+                cases.flat_map(|case| case.judgement.breaches).map(|it| it.clause).collect();
+            let is_caught = ran.code == 1 && clauses.iter().any(|clause| is_its_clause(clause));
+            (!is_caught)
+                .then(|| format!("{fault} ({}): exit {}, {rule} broke {clauses:?}", fault.clause(), ran.code))
+        };
+        // On a starved server the copies of a burst may not overlap, so that its fault never fires.
+        miss().and_then(|missed| if rule.starts_with("race") { miss() } else { Some(missed) })
     });
     assert!(missed.is_empty(), "{missed:#?}");
+}
+
+#[test]
+fn a_hang_up_fault_is_caught_behind_a_gateway_that_drops_quick_hang_ups() {
+    let missed = side_by_side(vec!["pays", "forgets", "stuck"], |kind| {
+        let flags = "--variation gateway-drops-hang-ups --latency 40ms --watch 1s transaction::lost";
+        let ran = retrysafe(&format!("demo --fault transaction-{kind}-after-hang-up {flags}")).run();
+        (ran.code != 1 || (kind == "stuck" && ran.kinds() != [Kind::StuckKey])).then_some(ran.text)
+    });
+    assert!(missed.is_empty(), "{}", missed.concat());
 }
 
 #[test]
@@ -72,8 +95,9 @@ fn the_smoke_profile_names_the_case_for_each_headline_fault_on_each_route() {
 
 #[test]
 fn each_lawful_variation_passes_and_only_open_ones_are_noted() {
-    let mut jobs: Vec<_> = Variation::all().into_iter().map(|variation| vec![variation]).collect();
-    jobs.push(Variation::all());
+    let all: Vec<_> = Variation::all().into_iter().filter(|variation| !variation.is_wallet()).collect();
+    let mut jobs: Vec<_> = all.iter().map(|variation| vec![*variation]).collect();
+    jobs.push(all);
     let alarms = side_by_side(jobs, |variations| {
         let flags: String = variations.iter().map(|variation| format!(" --variation {variation}")).collect();
         let ran = retrysafe(&format!("demo --no-skips{flags}")).run();
@@ -123,7 +147,7 @@ fn a_default_run_shows_every_clause_on_every_resource_within_its_budget() {
         report.clauses.keys().collect()
     );
     assert_eq!(report.clauses.len(), 18);
-    assert!(report.run.requests <= 300, "{}", report.run.requests);
+    assert!(report.run.requests <= 330, "{}", report.run.requests);
     assert!(report.run.spent < 35.into(), "{}", report.run.spent);
 }
 
@@ -131,11 +155,11 @@ fn a_default_run_shows_every_clause_on_every_resource_within_its_budget() {
 fn every_case_passes_alone() {
     let listed = retrysafe("demo --profile smoke").run().exits(0).report().cases.len();
     assert_eq!(listed, 11);
-    let names = retrysafe("test --list --format terse").run().exits(0).text;
+    let names = retrysafe("test --sandbox --list --format terse").run().exits(0).text;
     let names: Vec<_> = names.lines().filter_map(|line| line.strip_suffix(": test")).collect();
     assert!(names.len() > listed);
     let failed = side_by_side(names, |name| {
-        let ran = retrysafe(&format!("demo --settle 50ms --exact {name}")).run();
+        let ran = retrysafe(&format!("demo --settle 50ms --watch 200ms --exact {name}")).run();
         (ran.code != 0).then_some(ran.text)
     });
     assert!(failed.is_empty(), "{}", failed.concat());

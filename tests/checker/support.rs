@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::sync::Mutex;
+use std::time::Duration;
 
-use retrysafe::model::{CaseReport, Report, Verdict};
+use retrysafe::model::{CaseReport, Kind, Report, Verdict};
 use retrysafe::sandbox::{Options, Sandbox};
 use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpStream};
@@ -26,6 +27,10 @@ pub fn retrysafe(words: &str) -> Cli {
     let folder = tempfile::tempdir().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_retrysafe"));
     command.env_clear().current_dir(folder.path()).args(words.split_whitespace());
+    // The demo's own watch is short already.
+    if !words.starts_with("demo") {
+        command.env("RETRYSAFE_WATCH", "300ms");
+    }
     Cli { folder, command }
 }
 
@@ -109,6 +114,12 @@ impl Ran {
         serde_json::from_slice(&std::fs::read(self.path("report.json")).unwrap()).unwrap()
     }
 
+    /// The kinds of all breaches, each once.
+    pub fn kinds(&self) -> Vec<Kind> {
+        let breaches = self.report().cases.into_iter().flat_map(|case| case.judgement.breaches);
+        breaches.map(|breach| breach.kind).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    }
+
     /// The cases with this verdict, without the suite's name.
     pub fn cases(&self, verdict: Verdict) -> Vec<String> {
         let short = |case: &CaseReport| format!("{}::{}", case.resource, case.rule);
@@ -118,6 +129,11 @@ impl Ran {
 
 pub fn sandbox(faults: &[&str], variations: &[&str]) -> Sandbox {
     Sandbox::start(options(faults, variations)).unwrap()
+}
+
+/// Whatever is late in it, is late by a fifth of a second.
+pub fn quick_sandbox(faults: &[&str], variations: &[&str]) -> Sandbox {
+    Sandbox::start(Options { lag: Duration::from_millis(200), ..options(faults, variations) }).unwrap()
 }
 
 pub fn options(faults: &[&str], variations: &[&str]) -> Options {
@@ -132,7 +148,7 @@ pub fn options(faults: &[&str], variations: &[&str]) -> Options {
 pub fn side_by_side<T: Send>(jobs: Vec<T>, check: impl Fn(T) -> Option<String> + Sync) -> Vec<String> {
     let (jobs, complaints) = (Mutex::new(jobs), Mutex::new(Vec::new()));
     std::thread::scope(|scope| {
-        for _ in 0..5 {
+        for _ in 0..8 {
             scope.spawn(|| {
                 while let Some(job) = { jobs.lock().unwrap().pop() } {
                     let complaint = check(job);
