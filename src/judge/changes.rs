@@ -11,8 +11,9 @@ use crate::model::{Exchange, History, Kind, Occurrence, Purpose, Topic};
 /// The field under which a change of readiness is kept.
 pub const READINESS: &str = "readiness";
 
-/// Beyond the age at which a change was seen, so that a timestamp in whole seconds shows that it moved before our read.
-const EXTRA_WAIT: Duration = Duration::from_millis(1300);
+/// Beyond the age at which a change was seen, so that even in whole seconds, rounded at both ends, a timestamp shows
+/// that it moved before our request.
+const EXTRA_WAIT: Duration = Duration::from_millis(2300);
 
 /// A difference between two sightings of one record, which no control has explained yet.
 pub struct Change {
@@ -71,7 +72,7 @@ struct Controls {
     /// A record that was only read, once, was compared.
     was_read: bool,
     moved_when_read: bool,
-    /// By its own value, the timestamp moved well before that read.
+    /// By its own value, the timestamp moved well before that read, or before a repeat.
     moved_earlier: bool,
     moved_when_repeated: bool,
 }
@@ -91,11 +92,11 @@ impl Controls {
             let Some(before) = sightings[..index].iter().rfind(same_record) else { continue };
             let [was, is] = [before, after].map(|it| it.seen.state.get(field).unwrap_or(&Value::Null));
             let has_moved = !state::same(was, is);
+            controls.moved_earlier |=
+                has_moved && moved_before(was, is, after.sent_us.saturating_sub(before.ended_us));
             if matches!(after.purpose, Purpose::Read { .. }) {
                 controls.was_read = true;
                 controls.moved_when_read |= has_moved;
-                controls.moved_earlier |=
-                    has_moved && moved_before(was, is, after.sent_us.saturating_sub(before.ended_us));
             } else if std::mem::discriminant(&before.purpose) == std::mem::discriminant(&after.purpose) {
                 controls.moved_when_repeated |= has_moved;
             }

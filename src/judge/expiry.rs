@@ -10,13 +10,22 @@ use crate::model::{Exchange, History, Kind, Purpose, Topic};
 /// Clocks tick in steps of up to 16 ms, and replicas' clocks differ by more.
 const CLOCK_SLACK_US: u64 = 100_000;
 
-/// When the record that `made` returned expires, on the run's clock. The server's own clock need not agree with ours.
-pub fn expires_us(made: &Exchange) -> Option<u64> {
+/// When a record expires, on the run's clock. The server made it at some time between our request and its answer.
+#[derive(Clone, Copy)]
+pub struct Expiry {
+    pub earliest_us: u64,
+    pub latest_us: u64,
+}
+
+/// The server's own clock need not agree with ours.
+pub fn expiry_of(made: &Exchange) -> Option<Expiry> {
     let expires = stated_time(made.seen.expires.as_deref()?)?;
-    let answered = date_of(made).or_else(|| stated_time(made.seen.issued.as_deref()?))?;
-    Some(
-        made.ended_us.saturating_add(expires.duration_since(answered).unwrap_or_default().as_micros() as u64),
-    )
+    let answered = date_of(made).max(made.seen.issued.as_deref().and_then(stated_time))?;
+    let left_us = expires.duration_since(answered).unwrap_or_default().as_micros() as u64;
+    Some(Expiry {
+        earliest_us: made.sent_us.saturating_add(left_us),
+        latest_us: made.ended_us.saturating_add(left_us),
+    })
 }
 
 /// Whether the record that `read` asked for may have expired, and so may rightly be gone.
@@ -25,7 +34,9 @@ pub fn has_expired(history: &History, read: &Exchange) -> bool {
         .exchanges
         .iter()
         .find(|it| it.purpose.record() == read.purpose.record() && it.seen.expires.is_some());
-    made.is_some_and(|made| expires_us(made).is_none_or(|at| read.ended_us + EXPIRY_ROUNDING_US > at))
+    made.is_some_and(|made| {
+        expiry_of(made).is_none_or(|at| read.ended_us + EXPIRY_ROUNDING_US > at.earliest_us)
+    })
 }
 
 /// Only a time with a zone can be set against another clock.

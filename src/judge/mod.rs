@@ -21,7 +21,7 @@ mod tests;
 use crate::model::{Finding, History, Judgement, Kind, Purpose, Report, Terms, Topic, Verdict};
 pub use changes::Untouched;
 use effects::Effects;
-pub use expiry::expires_us;
+pub use expiry::{Expiry, expiry_of};
 use intents::Intents;
 pub use refusals::EXPIRY_ROUNDING_US;
 pub use state::{is_whole_second, same};

@@ -133,7 +133,12 @@ fn unmade(case: &mut Case, intent: &Intent, this: &Try) {
     };
     let actual = format!("{}, although request {control}, a plain create, succeeded", this.told());
     let numbers = [intent.first().number, this.number, control];
-    let difference = Difference::new(Kind::Refused, expected_new(case), actual, numbers);
+    let difference = if intent.was_cut() {
+        let kind = if matches!(this.status(), 409 | 423 | 425) { Kind::StuckKey } else { Kind::Refused };
+        Difference::new(kind, "the retry makes the record, or returns it", actual, numbers)
+    } else {
+        Difference::new(Kind::Refused, expected_new(case), actual, numbers)
+    };
     if terms.status.compares_payloads() && intent.tries.iter().any(Try::is_half_sent) {
         // An API that stores errors and compares payloads may hold the half that it got against the retry.
         return case.note(

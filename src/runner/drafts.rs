@@ -10,7 +10,7 @@ use super::fixtures::{Party, set_up};
 use super::keys::Keys;
 use super::session::Session;
 use crate::client::Stop;
-use crate::judge::{EXPIRY_ROUNDING_US, expires_us};
+use crate::judge::{EXPIRY_ROUNDING_US, Expiry, expiry_of};
 use crate::model::{Attempt, Body, Call, Exchange, Price, Purpose, Request, Step, Tenant};
 use crate::suite::{Fake, Record, Resource, Scope, new_uuid, variation};
 
@@ -80,20 +80,20 @@ pub fn takes_inputs(resource: &Resource, call: &Call, is_first: bool) -> bool {
 }
 
 /// When the first of the scope's single-use inputs expires, on the run's clock.
-pub fn inputs_expire_us(
+pub fn expiry_of_inputs(
     session: &Session,
     resource: &Resource,
     scope: &Scope,
     log: &[Exchange],
-) -> Option<u64> {
+) -> Option<Expiry> {
     let expiries = session.client.suite.inputs(resource).filter_map(|input| {
         let id = &scope.record(&input.name)?.id;
-        expires_us(
+        expiry_of(
             log.iter()
                 .rfind(|exchange| exchange.seen.id.as_ref() == Some(id) && exchange.seen.expires.is_some())?,
         )
     });
-    expiries.min()
+    expiries.min_by_key(|expiry| expiry.earliest_us)
 }
 
 impl<'a> Drafts<'a> {
@@ -203,8 +203,8 @@ impl<'a> Drafts<'a> {
     }
 
     pub fn may_expire_within(&self, log: &[Exchange], scope: &Scope, time_us: u64) -> bool {
-        let expiry = inputs_expire_us(self.session, self.resource, scope, log);
-        expiry.is_some_and(|at| self.session.now_us() + time_us + EXPIRY_ROUNDING_US > at)
+        let expiry = expiry_of_inputs(self.session, self.resource, scope, log);
+        expiry.is_some_and(|at| self.session.now_us() + time_us + EXPIRY_ROUNDING_US > at.earliest_us)
     }
 
     /// What a record's first body is filled from.
@@ -271,7 +271,7 @@ impl<'a> Drafts<'a> {
             amount: price.amount(),
             sent: resource.telling_values(&body, first_body.as_ref(), self.has_other_tenant),
             payload,
-            inputs_expire_us: inputs_expire_us(session, resource, &scope, log),
+            inputs_expire_us: expiry_of_inputs(session, resource, &scope, log).map(|it| it.earliest_us),
             ..Attempt::default()
         };
         Ok(Draft { request, attempt, resource, price, scope, body, is_set_up: false })

@@ -12,7 +12,7 @@ use crate::evidence::list::{self, Rows, Search};
 use crate::evidence::{Reader, Unreadable};
 use crate::judge::effects::EDGE_ROWS;
 use crate::judge::same;
-use crate::model::{Occasion, Request, Row, Tenant, Told};
+use crate::model::{Occasion, Request, Row, Tenant, Told, Worth};
 use crate::suite::{List, Resource, Scope, text};
 
 /// More kinds of body than a case sends. A repeated case sends the same kinds again.
@@ -26,12 +26,15 @@ pub struct Listing {
     old: RefCell<HashSet<String>>,
     /// The plain fields of the bodies that we sent, and of the rows that they made.
     bodies: RefCell<Vec<Map<String, Value>>>,
+    /// The field in which a row of ours was seen to hold its key.
+    key_field: RefCell<Option<String>>,
 }
 
-/// The ids and keys of a book's records.
+/// The ids, keys and amounts of a book's records.
 struct Ours {
     ids: Vec<String>,
     keys: Vec<(String, usize)>,
+    amounts: HashSet<Decimal>,
 }
 
 impl Listing {
@@ -45,7 +48,13 @@ impl Listing {
     }
 
     pub fn by(routes: Vec<(usize, Request)>, payer: Option<String>) -> Self {
-        Self { routes, payer, old: RefCell::default(), bodies: RefCell::default() }
+        Self {
+            routes,
+            payer,
+            old: RefCell::default(),
+            bodies: RefCell::default(),
+            key_field: RefCell::default(),
+        }
     }
 
     pub fn remember(&self, body: &Value) {
@@ -118,13 +127,8 @@ impl Listing {
         let (tenant, shared) =
             session.books.ask(|count| (count.books[book].tenant, count.books[book].shared));
         let our_ids: HashSet<_> = ours.ids.iter().collect();
-        // A row may spell a value otherwise than its request did, and then so will a second row.
-        for row in found.iter().filter(|(id, _)| our_ids.contains(id)).map(|(_, row)| row).take(1) {
-            let bodies = self.bodies.borrow().clone();
-            let sent_names: HashSet<_> = bodies.iter().flat_map(Map::keys).collect();
-            let as_listed =
-                row.as_object().into_iter().flatten().filter(|(name, _)| sent_names.contains(name));
-            self.remember(&as_listed.map(|(name, value)| (name.clone(), value.clone())).collect());
+        if let Some((_, row)) = found.iter().find(|(id, _)| our_ids.contains(id)) {
+            self.learn_from(row, ours);
         }
         // An action's list may hold the records that it acts on.
         let parents = || session.client.suite.inputs(resource).filter(|_| resource.is_action);
@@ -134,7 +138,10 @@ impl Listing {
             let owner = resource.witness.list.as_ref().and_then(|spec| spec.owner_at.first(&json, text));
             let is_other_payers =
                 owner.zip(self.payer.as_ref()).is_some_and(|(its, ours)| !its.eq_ignore_ascii_case(ours));
-            let answered = our_ids.contains(&id) || session.ledger.was_answered(same_list(), &id);
+            // Where the key is the id, the row may be all that ever names the record.
+            let is_key = || resource.has_key_in_path() && ours.keys.iter().any(|(key, _)| *key == id);
+            let answered =
+                our_ids.contains(&id) || (session.ledger.was_answered(same_list(), &id) && !is_key());
             let written = if answered || is_other_payers { String::new() } else { json.to_string() };
             let key_of = ours.keys.iter().find(|(key, _)| written.contains(key.as_str()));
             if let Some((key, _)) = key_of {
@@ -154,14 +161,16 @@ impl Listing {
             }
             let names_payer =
                 self.payer.as_ref().is_some_and(|payer| written.contains(&format!("\"{payer}\"")));
-            let resembles = !old && !written.is_empty() && self.resembles(&json);
+            let worth = resource.worth_of(&json);
+            let resembles =
+                !old && !written.is_empty() && ours.may_have_asked(worth) && self.resembles(&json);
             if is_other_payers
                 || !(shared || our_ids.contains(&id) || key_of.is_some() || names_payer || resembles)
             {
                 continue;
             }
             session.client.secrets.mask_id(&mut id);
-            let (worth, void_us) = (resource.worth_of(&json), resource.is_void(&json).then_some(at_us));
+            let void_us = resource.is_void(&json).then_some(at_us);
             rows.push(Row {
                 id,
                 seen_us: at_us,
@@ -184,29 +193,56 @@ impl Listing {
         rows
     }
 
+    /// A row may spell a value otherwise than its request did, and then so will a second row.
+    fn learn_from(&self, our_row: &Value, ours: &Ours) {
+        let fields = our_row.as_object().into_iter().flatten();
+        let bodies = self.bodies.borrow().clone();
+        let sent_names: HashSet<_> = bodies.iter().flat_map(Map::keys).collect();
+        let as_listed = fields.clone().filter(|(name, _)| sent_names.contains(name));
+        self.remember(&as_listed.map(|(name, value)| (name.clone(), value.clone())).collect());
+        for (name, _) in fields.filter(|(_, value)| ours.keys.iter().any(|(key, _)| *value == key)) {
+            self.key_field.replace(Some(name.clone()));
+        }
+    }
+
+    /// For a row that holds none of our keys.
     fn resembles(&self, row: &Value) -> bool {
+        let its_key = self.key_field.borrow().as_ref().and_then(|name| row[name].as_str());
+        if its_key.is_some_and(|key| !key.is_empty()) {
+            return false;
+        }
         let agrees = |(name, sent): (&String, &Value)| text(&row[name]).is_none() || same(sent, &row[name]);
         self.bodies.borrow().iter().any(|body| body.iter().all(agrees))
+    }
+}
+
+impl Ours {
+    fn may_have_asked(&self, worth: Worth) -> bool {
+        let stated: Vec<_> = worth.net.into_iter().chain(worth.gross).collect();
+        stated.is_empty()
+            || self.amounts.is_empty()
+            || stated.iter().any(|amount| self.amounts.contains(amount))
     }
 }
 
 fn ours(session: &Session, book: usize) -> Ours {
     session.books.ask(|count| {
         let resource = &session.client.suite.resources[&count.books[book].resource];
-        let (mut ids, mut keys) = (Vec::new(), Vec::new());
+        let (mut ids, mut keys, mut amounts) = (Vec::new(), Vec::new(), HashSet::new());
         for index in &count.books[book].records {
             let writes = count.records[*index].writes.iter();
             // A replay that named this payer is answered with another payer's record.
             let maker = writes.clone().find(|write| write.told == Told::New);
             let made_here = maker.is_none_or(|maker| maker.book == Some(book));
             ids.extend(writes.clone().filter(|_| made_here).filter_map(|write| write.id.clone()));
+            amounts.extend(writes.clone().flat_map(|it| [it.amount, it.worth.net, it.worth.gross]).flatten());
             keys.extend(
                 writes.filter_map(|write| Some((resource.key_as_sent(write.key.as_ref()?.trim()), *index))),
             );
         }
         ids.dedup();
         keys.dedup();
-        Ours { ids, keys }
+        Ours { ids, keys, amounts }
     })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::drafts::{Draft, Drafts, inputs_expire_us};
+use super::drafts::{Draft, Drafts, expiry_of_inputs};
 use super::plan::Case;
 use super::session::Session;
 use super::steps::{self, Flow};
@@ -217,9 +217,10 @@ impl<'a> Player<'a> {
 
     pub async fn outwait_inputs(&mut self, record: usize, limit: Duration) -> Result<(), Stop> {
         let Some(slot) = self.drafts.records.get(&record) else { return Ok(()) };
-        let expiry = inputs_expire_us(self.session, self.resource, &slot.scope, &self.history.exchanges);
-        let wait = expiry
-            .map(|at| Duration::from_micros((at + EXPIRY_ROUNDING_US).saturating_sub(self.session.now_us())));
+        let expiry = expiry_of_inputs(self.session, self.resource, &slot.scope, &self.history.exchanges);
+        let wait = expiry.map(|at| {
+            Duration::from_micros((at.latest_us + EXPIRY_ROUNDING_US).saturating_sub(self.session.now_us()))
+        });
         match wait.filter(|wait| *wait <= limit) {
             Some(wait) => self.session.client.sleep(wait).await?,
             // A case that has waited already has other things to show.

@@ -179,7 +179,14 @@ impl Turn {
             records.iter().filter_map(|it| Some(count.records[*it].writes.first()?.ended_us)).max()
         });
         let Some(made_us) = made_us else { return Ok(()) };
-        for book in self.books.iter().copied() {
+        // A payment may have gone to another payer, such as the second tenant's.
+        let is_owed = |book: &usize| {
+            let source = books.sources(*book).pop();
+            source.is_some_and(|source| books.ask(|count| !watch::has_shown(count, *book, source, &records)))
+        };
+        let others =
+            self.books(session).into_iter().filter(|book| !self.books.contains(book) && is_owed(book));
+        for book in self.books.iter().copied().chain(others).collect::<Vec<_>>() {
             // The total, where there is one: it is what trails, and the list is read at the end anyway.
             let Some(source) = books.sources(book).pop() else { continue };
             if source != Source::Total && books.ask(|count| watch::is_in_doubt(count, book, &records)) {

@@ -85,6 +85,7 @@ fn each_fault_of_the_wallet_is_named_for_what_it_is() {
 fn a_key_in_the_path_is_checked_like_any_other() {
     let flags = "--suite path-key --var path=/wallet/transfers/{key}";
     transfers(&quick_sandbox(&[], &[]), flags).run().exits(0);
+    transfers(&quick_sandbox(&[], &["replay-bare-409"]), flags).run().exits(0);
     let server = quick_sandbox(&["wallet-repeats-effect"], &[]);
     let ran =
         counted(transfers(&server, &format!("{flags} --exact path-key::endpoint::replay")), &server).run();

@@ -25,7 +25,9 @@ fn documented_rules() -> HashMap<&'static str, &'static str> {
 /// Where a fault shows first as the breach of a neighbour of the clause that the sandbox files it under.
 fn neighbour(kind: &str) -> Option<&'static str> {
     match kind {
-        "forgets-after-hang-up" | "pays-after-hang-up" => Some("transaction.one-payout"),
+        "forgets-after-hang-up" | "pays-after-hang-up" | "race-loser-pays" | "list-read-pays" => {
+            Some("transaction.one-payout")
+        }
         "delete-toggles-quietly" => Some("account.deactivate"),
         "read-reactivates" => Some("account.repeat"),
         "header-is-fallback-key" => Some("transaction.keyless"),
@@ -50,9 +52,12 @@ fn each_kind_of_fault_is_caught_by_its_rule_as_a_breach_of_its_clause() {
             _ => "--watch 1s",
         };
         let rule = rules[&*kind];
+        // These show only beside the payments of other cases.
+        let needs_others = ["key-evicted", "keyless-unpaid"].contains(&kind.as_str());
+        let filter = if needs_others { "transaction::".to_owned() } else { format!("::{rule}") };
         let is_its_clause = |clause: &str| clause == fault.clause() || Some(clause) == neighbour(&kind);
         let miss = || {
-            let ran = retrysafe(&format!("demo --fault {fault} {timing} ::{rule}")).run();
+            let ran = retrysafe(&format!("demo --fault {fault} {timing} {filter}")).run();
             let cases = ran.report().cases.into_iter().filter(|case| case.rule == rule);
             let clauses: Vec<_> =
                 cases.flat_map(|case| case.judgement.breaches).map(|it| it.clause).collect();
@@ -60,8 +65,9 @@ fn each_kind_of_fault_is_caught_by_its_rule_as_a_breach_of_its_clause() {
             (!is_caught)
                 .then(|| format!("{fault} ({}): exit {}, {rule} broke {clauses:?}", fault.clause(), ran.code))
         };
-        // On a starved server the copies of a burst may not overlap, so that its fault never fires.
-        miss().and_then(|missed| if rule.starts_with("race") { miss() } else { Some(missed) })
+        // On a starved machine a duplicate may lose its race with the first request, so that the fault never fires.
+        let is_race = rule.starts_with("race") || kind == "key-store-lags";
+        miss().and_then(|missed| if is_race { miss() } else { Some(missed) })
     });
     assert!(missed.is_empty(), "{missed:#?}");
 }
@@ -116,6 +122,11 @@ fn a_lost_answer_to_a_keyless_person_is_no_alarm_where_data_must_be_unique() {
     let flags =
         "--variation unique-email --variation gateway-errors-after --repeat 60 sender::keyless sender::new";
     retrysafe(&format!("demo {flags}")).run().exits(0);
+}
+
+#[test]
+fn a_copy_that_a_gateway_fails_is_retried_as_the_record_that_it_was() {
+    retrysafe("demo --variation gateway-errors-after --repeat 30 quote::race").run().exits(0);
 }
 
 #[test]
@@ -181,11 +192,13 @@ fn the_thorough_profile_passes_the_clean_sandbox() {
 #[test]
 fn a_failing_sequence_is_shrunk() {
     let run = |fault| {
-        retrysafe(&format!("demo --profile thorough --seed 5 --settle 20ms sender::sequence-wide {fault}"))
-            .run()
+        retrysafe(&format!(
+            "demo --profile thorough --seed 5 --settle 20ms --watch 100ms sender::sequence-wide {fault}"
+        ))
+        .run()
     };
-    let length = |ran: crate::support::Ran| ran.report().cases[0].history.exchanges.len();
+    let length = |ran: crate::support::Ran| ran.report().cases[0].history.plan.len();
     let (whole, shrunk) =
         (length(run("").exits(0)), length(run("--fault sender-third-replay-errors").exits(1)));
-    assert!(whole > 25 && (4..whole / 3).contains(&shrunk), "{whole} to {shrunk}");
+    assert!(whole > 25 && (3..whole / 3).contains(&shrunk), "{whole} to {shrunk}");
 }

@@ -76,10 +76,10 @@ fn an_extension_replaces_one_body_and_one_path() {
 fn a_blind_witness_is_inconclusive_even_on_a_server_that_pays_twice() {
     let run = |witness: &str| {
         let suite = format!("extends = 'remittances'\nresources.transaction.witness.{witness}");
-        let flags = "--settle 50ms --fault transaction-pays-twice --exact remittances::transaction::replay";
+        let flags = "--settle 50ms --watch 200ms --fault transaction-pays-twice --exact remittances::transaction::replay";
         retrysafe(&format!("demo --suite s.toml {flags}")).file("s.toml", &suite).run()
     };
-    run("total.at = '$.oneDayLimit.limit.amount'").exits(3).says("the total is blind");
+    run("total.at = '$.oneDayLimit.limit.amount'").exits(3).says("did not appear in the payer's total");
     run("total.path = '/gone'").exits(3).says("reading the total gave 404");
     run("list.path = '/gone'").exits(1);
 }

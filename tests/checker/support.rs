@@ -148,7 +148,7 @@ pub fn options(faults: &[&str], variations: &[&str]) -> Options {
 pub fn side_by_side<T: Send>(jobs: Vec<T>, check: impl Fn(T) -> Option<String> + Sync) -> Vec<String> {
     let (jobs, complaints) = (Mutex::new(jobs), Mutex::new(Vec::new()));
     std::thread::scope(|scope| {
-        for _ in 0..8 {
+        for _ in 0..6 {
             scope.spawn(|| {
                 while let Some(job) = { jobs.lock().unwrap().pop() } {
                     let complaint = check(job);

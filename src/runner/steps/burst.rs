@@ -56,7 +56,7 @@ pub async fn creates(
             }
             let known_id = player.drafts.id_of(draft.call().record);
             let reply = session.record_create(&mut log, draft, known_id, request, sent, reservation);
-            winner = winner.or(reply.succeeded().then_some(place));
+            winner = winner.or((reply.succeeded() && draft.call().record == call.record).then_some(place));
             player.drafts.note_id(draft.call().record, reply.id);
             logged.extend(log.into_iter().map(|exchange| (place, exchange)));
         }
