@@ -44,9 +44,15 @@ def main() -> None:
     with sandbox("--latency", "100ms") as env:
         script = measure(k6("headline.js"), env).seconds
         for profile, target in (("smoke", 0.5), ("standard", 2)):
-            seconds = measure([BINARY, "run", "--profile", profile], env).seconds
-            what = f"`{profile}` ({last_report()['run']['requests']} requests) at 100 ms, against the k6 script"
+            seconds = measure([BINARY, "run", "--profile", profile, "--watch", "2s"], env).seconds
+            run = last_report()["run"]
+            seconds -= (run.get("watched_ms") or 0) / 1000
+            what = f"`{profile}` ({run['requests']} requests) at 100 ms, the watch aside, against the k6 script"
             compare(what, seconds, script, "s", target)
+
+    with sandbox() as env:
+        measure([BINARY, "run", "--watch", "2s"], env, runs=1)
+        compare("Requests in a default run, against the budget", last_report()["run"]["requests"], 330, "", 1)
 
     with node_server(tls=True, jitter=True) as env:
         pairs = ["--ca-cert", "cert.pem", "--race-width", "2", "--race-rounds", str(PAIRS)]

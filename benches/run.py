@@ -1,4 +1,4 @@
-"""`python3 benches/run.py [peers] [detection] [commands]` prints the tables of docs/performance.md."""
+"""`python3 benches/run.py [peers] [detection] [commands] [crashes]` prints the tables of docs/performance.md."""
 
 import os
 import shutil
@@ -7,11 +7,12 @@ import sys
 import tempfile
 
 import commands
+import crashes
 import detection
 import peers
 from rig import HERE
 
-PARTS = {"peers": peers.main, "detection": detection.main, "commands": commands.main}
+PARTS = {"peers": peers.main, "detection": detection.main, "commands": commands.main, "crashes": crashes.main}
 
 
 def main(parts: list[str]) -> None:

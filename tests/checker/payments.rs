@@ -1,6 +1,7 @@
 //! A small payments API that keeps what happened to it, with switches for the ways in which such APIs differ.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::extract::{Path, State};
@@ -19,6 +20,8 @@ pub struct Store {
     pub deleted: Vec<String>,
     /// What was paid, hidden second payouts included.
     pub paid: u64,
+    /// A file with a line for each row, for `--count`.
+    pub ledger: Option<PathBuf>,
     pub replay_pays: bool,
     pub replay_adds_row: bool,
     pub replay_status: Option<u16>,
@@ -79,6 +82,9 @@ async fn create(State(store): State<Shared>, headers: HeaderMap, Json(body): Jso
     }
     store.paid += amount;
     store.rows.push(row.clone());
+    if let Some(ledger) = &store.ledger {
+        std::fs::write(ledger, "\n".repeat(store.rows.len())).unwrap();
+    }
     store.keys.extend(key.map(|key| (key, row.clone())));
     if store.loses_every.is_some_and(|every| store.rows.len() % every == 0) {
         return StatusCode::GATEWAY_TIMEOUT.into_response();

@@ -37,6 +37,22 @@ fn a_replay_that_acts_again_only_later_fails() {
 }
 
 #[test]
+fn a_counter_alone_shows_that_keys_were_forgotten() {
+    let ledger = tempfile::NamedTempFile::new().unwrap();
+    let server = Payments::start(Store { ledger: Some(ledger.path().into()), ..Store::default() });
+    let counted = |words: &str| {
+        let cli = server.check(words, "id = '$.no_such_field'");
+        cli.arg("--count").arg(format!("wc -l < {}", ledger.path().display()))
+    };
+    let stored = counted("run").run().exits(0);
+    with_report(counted("recheck stored.json"), &stored).run().exits(0);
+    server.store().keys.clear();
+    let ran = with_report(counted("recheck stored.json"), &stored).run().exits(1);
+    assert_eq!(ran.kinds(), [Kind::SecondPayout]);
+    with_report(counted("recheck stored.json"), &stored).run().says("between the two runs");
+}
+
+#[test]
 fn another_target_or_suite_is_refused_unless_forced() {
     let [server, other] = [(); 2].map(|()| Payments::start(Store::default()));
     let stored = server.check("run ::replay", "").run().exits(0);
@@ -51,7 +67,7 @@ fn an_unchanged_server_passes_whatever_clean_up_did_to_its_totals() {
     for (variations, flags) in [(&[][..], ""), (&["cancel-keeps-total"], ""), (&[], "--no-cleanup")] {
         let server = sandbox(&[], variations);
         let run = |words: &str| retrysafe(&format!("{words} --settle 50ms")).against(&server);
-        let stored = run(&format!("run transaction:: sender::replay {flags}")).run().exits(0);
+        let stored = run(&format!("run transaction:: sender:: {flags}")).run().exits(0);
         let paid = server.payouts();
         with_report(run("recheck stored.json"), &stored).run().exits(0);
         assert_eq!(server.payouts(), paid);

@@ -2,6 +2,7 @@
 
 mod stored;
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +25,8 @@ use crate::judge::intents::intents;
 use crate::judge::next::Next;
 use crate::ledger::Effect;
 use crate::model::{
-    Attempt, Book, Call, CaseReport, History, Price, Purpose, Report, Step, Terms, Topic, Verdict,
+    Attempt, Book, Call, CaseReport, History, Occasion, Price, Purpose, Report, Source, Step, Terms, Topic,
+    Verdict, Write,
 };
 use crate::suite::{Resource, Suite};
 use stored::StoredKey;
@@ -33,6 +35,10 @@ const RULE: &str = "recheck";
 
 /// Keeps a made-up duration from overflowing the clock.
 const LONGEST_RUN: Duration = Duration::from_secs(365 * 86_400);
+
+/// A server that has forgotten a key learns it again from one replay. So where only a counter can tell, one batch of
+/// keys raises the suspicion, and the others are kept to confirm it.
+const BATCHES: usize = 4;
 
 /// The stored keys and the means to replay them. Making one sends nothing.
 pub struct Recheck {
@@ -95,6 +101,7 @@ impl Recheck {
                     .to_owned(),
             );
         }
+        report.run.untested.extend(stored::unexplained_rise(&self.stored, &report));
         report
     }
 
@@ -107,16 +114,23 @@ impl Recheck {
         let opened = session.client.unless_abandoned(self.open_books()).await;
         let mut all: Vec<_> = self.keys.keys().map(|resource| self.replays(resource)).collect();
         let played = all.iter_mut().map(async |replays| {
-            let played = session.client.unless_abandoned(self.play(replays)).await;
+            let played = session.client.unless_abandoned(self.play_unless_counter_rises(replays)).await;
             if let Err(Stop::Trouble(why) | Stop::Skip(why)) = opened.clone().and(played) {
                 replays.history.stopped = Some(session.client.secrets.masked(why));
             }
         });
         join_all(played).await;
         let closed = closing::close(session, async {}, watcher).await;
+        let plays = Cell::new(0);
         closing::experiment(session, async |name| {
             if let Some(resource) = self.keys.keys().find(|resource| self.name(resource) == name) {
-                let _ = Box::pin(self.play(&mut self.replays(resource))).await;
+                let batch = 1 + plays.replace(plays.get() + 1) % (BATCHES - 1);
+                let replays = &mut self.replays(resource);
+                // With every key replayed already, what repeats its effect may be any of them.
+                let is_held_back =
+                    all.iter().any(|it| it.name == name && it.history.steps_done < it.history.plan.len());
+                let _ =
+                    Box::pin(self.play(replays, |record| !is_held_back || record % BATCHES == batch)).await;
             }
         })
         .await;
@@ -185,7 +199,24 @@ impl Recheck {
         Replays { name, resource, terms, history: History { plan, exchanges, ..History::default() } }
     }
 
-    async fn play(&self, replays: &mut Replays<'_>) -> Result<(), Stop> {
+    async fn play_unless_counter_rises(&self, replays: &mut Replays<'_>) -> Result<(), Stop> {
+        let session = &self.session;
+        self.play(replays, |record| record % BATCHES == 0).await?;
+        let is_counter = |book: &usize| session.books.sources(*book) == [Source::Command];
+        if let Some(book) = (0..session.books.ask(|count| count.books.len())).find(is_counter) {
+            session.client.sleep(session.options.settle).await?;
+            let occasion = Occasion::Turn(replays.name.clone());
+            let now = session.take_reading(&mut Vec::new(), book, Source::Command, occasion).await?;
+            if now > session.books.ask(|count| count.books[book].readings[0].value)
+                && replays.history.plan.len() >= BATCHES
+            {
+                return Ok(());
+            }
+        }
+        self.play(replays, |record| record % BATCHES != 0).await
+    }
+
+    async fn play(&self, replays: &mut Replays<'_>, is_chosen: impl Fn(usize) -> bool) -> Result<(), Stop> {
         let (session, Replays { resource, terms, history, .. }) = (&self.session, replays);
         let places: HashMap<_, _> = session.books.ask(|count| {
             let writes = count
@@ -199,7 +230,9 @@ impl Recheck {
                 })
                 .collect()
         });
-        for (record, key) in self.keys[&resource.name].iter().enumerate() {
+        for (record, key) in
+            self.keys[&resource.name].iter().enumerate().filter(|(record, _)| is_chosen(*record))
+        {
             let draft = self.draft(resource, record, key)?;
             if let Some((its_key, id)) = draft.attempt.key.as_deref().zip(key.id()) {
                 session.ledger.remember(its_key, Effect::Record { id, is_replay: false });
@@ -214,7 +247,7 @@ impl Recheck {
             if let Some((index, book)) = first.and_then(|first| places.get(&(first.key?, first.id))) {
                 let writes =
                     tries.iter().filter(|one| one.number > logged).map(|one| entries::write(terms, one));
-                let writes = writes.map(|write| crate::model::Write {
+                let writes = writes.map(|write| Write {
                     book: *book,
                     late: false,
                     told: write.told.as_repeat(),

@@ -14,7 +14,7 @@ use crate::judge::expect::is_probe;
 use crate::judge::intents::intents;
 use crate::model::{
     Attempt, Body, Book, Call, Count, Exchange, Intended, Key, Occasion, Price, Purpose, Report, Request,
-    Run, Seen, Source, Standing, Verdict,
+    Run, Seen, Source, Standing, State, Verdict,
 };
 use crate::suite::{BUILT_IN, KeyIn, Resource, Suite};
 
@@ -115,6 +115,8 @@ impl StoredKey {
         let stored = self.attempt();
         let attempt = Attempt {
             call: Call { tenant: stored.call.tenant, ..Call::to(record) },
+            // Set beside the requests of other cases, what one sent would look like a leak between tenants.
+            sent: State::default(),
             payload: 0,
             linger_us: None,
             book: None,
@@ -156,6 +158,20 @@ impl StoredKey {
         ))?;
         Ok(request)
     }
+}
+
+/// Anybody may have raised a counter between the two runs, so a rise is reported and not judged.
+pub fn unexplained_rise(stored: &Report, recheck: &Report) -> Option<String> {
+    let readings = |report: &Report| -> Vec<_> {
+        let books = report.counts.iter().flat_map(|count| &count.books);
+        books.flat_map(|book| book.readings_of(Source::Command)).filter_map(|reading| reading.value).collect()
+    };
+    let (then, now) = (readings(stored).pop()?, *readings(recheck).first()?);
+    (now > then).then(|| {
+        format!(
+            "--count rose from {then} to {now} between the two runs: other callers, or effects that came late"
+        )
+    })
 }
 
 /// The stored counts as one, with each record under the case that `case_of` names for its resource.
