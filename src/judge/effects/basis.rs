@@ -3,7 +3,8 @@
 use rust_decimal::Decimal;
 
 use super::payments::{self, Payment};
-use crate::model::{Count, Occasion, Source, Worth};
+use super::totals::EDGE_ROWS;
+use crate::model::{Book, Count, Occasion, Source, Worth};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Basis {
@@ -46,6 +47,11 @@ impl Basis {
         self.of(payment.asked, payment.worth)
     }
 
+    /// Whether it holds a fee that only the first plain payment showed.
+    pub fn is_learnt(self) -> bool {
+        !USUAL.contains(&self)
+    }
+
     /// How far a sum of so many payments may be off. A rate worked out from one rounded fee is not exact.
     pub fn tolerance(self, payments: usize) -> Decimal {
         if matches!(self, Self::AskedTimes(_)) { CENT * Decimal::from(2 * payments + 1) } else { CENT }
@@ -82,13 +88,30 @@ pub fn calibrate(count: &Count, resource: &str) -> Calibration {
     {
         return Calibration { bases, is_measured: true, pays_twice: times > 1 };
     }
+    let beside_others: Vec<_> =
+        USUAL.into_iter().filter(|basis| fits_with_others(book, *basis, &payment, added)).collect();
+    if !beside_others.is_empty() {
+        return Calibration { bases: beside_others, is_measured: true, pays_twice: false };
+    }
     let is_own_amount_again =
         |asked: Decimal| USUAL.iter().any(|basis| basis.of_payment(&payment) == Some(added - asked));
-    match payment.asked.filter(|asked| !book.shared && !asked.is_zero() && !is_own_amount_again(*asked)) {
-        Some(asked) => {
-            let bases = vec![Basis::AskedPlus(added - asked), Basis::AskedTimes(added / asked)];
-            Calibration { bases, is_measured: true, pays_twice: false }
-        }
-        None => unmeasured,
+    let Some(asked) = payment.asked.filter(|asked| !asked.is_zero() && !is_own_amount_again(*asked)) else {
+        return unmeasured;
+    };
+    let learnt = vec![Basis::AskedPlus(added - asked), Basis::AskedTimes(added / asked)];
+    if book.shared {
+        // What looks like a fee may be another caller's payment, so the usual bases stay in play.
+        return Calibration { bases: [unmeasured.bases, learnt].concat(), ..unmeasured };
     }
+    Calibration { bases: learnt, is_measured: true, pays_twice: false }
+}
+
+/// Whether other callers' rows, next to each other in the list, make up what was added, with or without the payment.
+fn fits_with_others(book: &Book, basis: Basis, payment: &Payment, added: Decimal) -> bool {
+    let others = book.rows.iter().filter(|row| book.shared && !row.answered && row.key_of.is_none());
+    let amounts: Vec<_> = others.filter_map(|row| basis.of(None, row.worth)).collect();
+    let wanted = [Some(added), basis.of_payment(payment).map(|own| added - own)];
+    (1..=EDGE_ROWS)
+        .flat_map(|length| amounts.windows(length))
+        .any(|run| wanted.contains(&Some(run.iter().sum())))
 }

@@ -104,7 +104,10 @@ impl<'a> Units<'a> {
                     units.each.insert(&input.record.resource, rest / Decimal::from(unknown.len()));
                 }
             }
-            let after = readings[place + 1..].iter().take_while(|it| it.occasion == Occasion::Control).last();
+            let after = readings[place + 1..]
+                .iter()
+                .take_while(|it| it.occasion == Occasion::Control)
+                .max_by_key(|it| it.value);
             if let Some((after, control)) =
                 after.and_then(|after| Some((after, sent_between(before, after).next()?)))
             {

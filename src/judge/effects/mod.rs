@@ -199,8 +199,8 @@ impl Audit<'_> {
             )
             .likely(RETRY_PAYS)
         };
-        let has_moved =
-            account.book.readings_of(Source::Total).any(|reading| reading.value > Some(totals.opening));
+        let mut values = account.book.readings_of(Source::Total).filter_map(|reading| reading.value);
+        let has_moved = values.any(|value| value != totals.opening && !value.is_zero());
         match balance {
             Balance::Even if has_moved || account.payments.iter().all(|it| !it.is_accepted) => {}
             // Whether rejections leave a case without evidence is for `check_live` to say.
@@ -292,7 +292,7 @@ impl Audit<'_> {
         let is_ours = |row: &&crate::model::Row| rows::owner(account.book, row) == rows::Owner::Ours;
         let is_only_ours = !account.book.shared && account.rows.anonymous.iter().all(is_ours);
         match account.outcome(source, basis) {
-            Outcome::Even => {}
+            Outcome::Even if source != Source::Total => {}
             Outcome::Confirmed(case) => {
                 let detail =
                     "; more came each time that this case was played alone, and none in the pauses between";
@@ -305,7 +305,7 @@ impl Audit<'_> {
             Outcome::Unconfirmed(_) if is_only_ours && !excess.is_zero() => {
                 self.blame(&account.candidates(), too_many(""));
             }
-            Outcome::Unconfirmed(_) => {
+            Outcome::Even | Outcome::Unconfirmed(_) => {
                 let why =
                     format!("{what}: {excess} more than our writes explain, which may be another caller's");
                 self.doubt(&account.cases(), why);

@@ -32,7 +32,7 @@ pub struct Matched<'a> {
     pub second_rows: Vec<(usize, &'a Row)>,
     /// Rows that are or may be ours, and that nothing ties to one record.
     pub anonymous: Vec<&'a Row>,
-    /// Rows that are none of this book's records, in the server's order.
+    /// Rows that are not known to be this book's records, in the server's order.
     pub foreign: Vec<&'a Row>,
     /// Payments that no row is known to stand for.
     pub unlisted: Vec<Payment<'a>>,
@@ -65,5 +65,11 @@ pub fn match_rows<'a>(book: &'a Book, payments: &[Payment<'a>]) -> Matched<'a> {
     };
     matched.unlisted =
         payments.iter().filter(|it| it.need != Need::Absent && !is_listed(it)).cloned().collect();
+    // More rows than our writes explain may be another caller's, and then so is the money for them.
+    if book.shared && matched.anonymous.len() > matched.unlisted.len() {
+        let others: HashSet<_> =
+            matched.foreign.iter().chain(&matched.anonymous).map(|row| &row.id).collect();
+        matched.foreign = book.rows.iter().filter(|row| others.contains(&row.id)).collect();
+    }
     matched
 }

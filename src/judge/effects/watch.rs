@@ -35,11 +35,12 @@ pub fn has_dropped(count: &Count, book: usize, cancelled_us: u64) -> bool {
 }
 
 /// Of the records that matter, how many were rejected or held before they could show, and how many were not.
-/// Where some record was retried, only such records matter.
+/// Where some record was retried, only such records matter. One that we cancelled does not.
 pub fn rejected_and_live(count: &Count, book: usize, records: &[usize]) -> (usize, usize) {
     let account = Account::of_records(count, book, records);
-    let accepted =
-        account.payments.iter().filter(|it| it.is_accepted && it.record.standing != Standing::Input);
+    let accepted = account.payments.iter().filter(|it| {
+        it.is_accepted && it.record.standing != Standing::Input && it.record.cancelled_us.is_none()
+    });
     let has_retries = accepted.clone().any(|payment| !payment.retries.is_empty());
     let (live, rejected): (Vec<_>, Vec<_>) =
         accepted.filter(|it| !has_retries || !it.retries.is_empty()).partition(|it| account.was_live(it));

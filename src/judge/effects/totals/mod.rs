@@ -1,14 +1,17 @@
 //! Whether a payer's total comes to one payout for each record.
 
+mod balance;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rust_decimal::Decimal;
 
-use super::basis::{Basis, Calibration};
+use super::basis::Basis;
 use super::payments::{Need, Payment, value_before};
-use crate::model::{Book, Occasion, Row, Source};
+use crate::model::{Book, Occasion, Row, Source, Told, Write};
+pub use balance::balance;
 
 /// Bounds the sums to try. A payer has a handful of payments whose fate is in doubt.
 const MOST_SUMS: usize = 4096;
@@ -36,39 +39,6 @@ pub struct Totals<'a> {
     pub foreign: &'a [&'a Row],
     pub opening: Decimal,
     pub basis: Basis,
-}
-
-/// The verdict of the basis that explains the total best, and that basis.
-pub fn balance(totals: Totals, calibration: &Calibration, moved: Decimal, at_us: u64) -> (Balance, Basis) {
-    let on_each = calibration.bases.iter().map(|basis| Totals { basis: *basis, ..totals });
-    let usable: Vec<_> = on_each.filter_map(|totals| Some((totals.ours(at_us)?, totals))).collect();
-    let found: Vec<_> =
-        usable.iter().map(|(ours, totals)| (totals.explain(ours, moved, at_us), totals.basis)).collect();
-    let rank = |(balance, _): &&(Balance, Basis)| match balance {
-        Balance::Even => 0,
-        Balance::Over(_) => 1,
-        Balance::Short(_) => 2,
-        Balance::Unexplained => 3,
-    };
-    if let Some(best) = found.iter().min_by_key(rank).filter(|best| best.0 != Balance::Unexplained) {
-        return best.clone();
-    }
-    // With nobody else paying, an excess that no fee can account for is ours, whatever its amount.
-    let highest =
-        usable.iter().filter_map(|(ours, totals)| Some((*ours.last()?, totals.basis))).max_by_key(|it| it.0);
-    let smallest = totals.payments.iter().filter_map(|payment| payment.asked).min();
-    let knows_fees =
-        totals.payments.iter().all(|payment| !payment.is_accepted || payment.worth.net.is_some());
-    match highest.zip(smallest) {
-        Some(((most, basis), smallest))
-            if totals.foreign.is_empty()
-                && moved - most >= smallest
-                && (calibration.is_measured || knows_fees) =>
-        {
-            (Balance::Over(moved - most), basis)
-        }
-        _ => (Balance::Unexplained, totals.basis),
-    }
 }
 
 impl Totals<'_> {
@@ -99,8 +69,9 @@ impl Totals<'_> {
         let before = value_before(self.book, Source::Total, cancelled_us);
         let mut since =
             self.book.readings_of(Source::Total).filter(|it| (cancelled_us..=at_us).contains(&it.at_us));
+        let amount = Sums::from_iter(self.basis.of_payment(payment));
         since.any(|after| {
-            before.zip(after.value).map(|(before, after)| before - after) == self.basis.of_payment(payment)
+            before.zip(after.value).is_some_and(|(before, after)| self.holds(&amount, before - after))
         })
     }
 
@@ -138,13 +109,28 @@ impl Totals<'_> {
         }
     }
 
-    /// A total that showed our payments and then fell to zero has begun a new period, in which nothing was paid.
+    /// Whether the total has begun a new period, which drops its opening value and the payments that had shown by then.
     fn has_rolled_over(&self, ours: &Sums, moved: Decimal, at_us: u64) -> bool {
-        let earlier = self.book.readings_of(Source::Total).filter(|reading| reading.at_us < at_us);
-        let was_even = earlier
-            .filter_map(|it| it.value)
-            .any(|value| value > self.opening && self.holds(ours, value - self.opening));
-        was_even && (self.opening + moved).is_zero()
+        let (mut even_at_us, mut highest_even, mut highest) = (0, self.opening, self.opening);
+        for reading in self.book.readings_of(Source::Total).filter(|reading| reading.at_us < at_us) {
+            let (Some(value), Some(by_then)) = (reading.value, self.ours(reading.at_us)) else { continue };
+            if self.holds(&by_then, value - self.opening) {
+                (even_at_us, highest_even) = (reading.at_us, highest_even.max(value));
+            } else if value != self.opening + moved {
+                highest = highest.max(value);
+            }
+        }
+        // A new period clears no surplus that may have been seen before it.
+        if highest > highest_even {
+            return false;
+        }
+        let shown = self.payments.iter().filter(|it| it.need == Need::Due && it.sent_us < even_at_us);
+        let mut before_drop = self.opening + moved;
+        self.holds(ours, before_drop)
+            || shown.filter_map(|payment| self.basis.of_payment(payment)).any(|amount| {
+                before_drop += amount;
+                self.holds(ours, before_drop)
+            })
     }
 
     /// What other callers may have added: first if the list and the total are in step, then if either trails.
@@ -152,7 +138,7 @@ impl Totals<'_> {
         if !self.book.shared {
             return Some([Sums::from([Decimal::ZERO]), Sums::new()]);
         }
-        let worth = |row: &Row| self.basis.of(None, row.worth);
+        let worth = |row: &Row| self.basis.of(row.worth.net.filter(|_| self.basis.is_learnt()), row.worth);
         let counted = |row: &Row| if row.void_us.is_some() { Some(Decimal::ZERO) } else { worth(row) };
         let amounts = |wanted: &dyn Fn(&Row) -> bool| -> Option<Vec<_>> {
             self.foreign.iter().filter(|row| wanted(row)).map(|row| counted(row)).collect()
@@ -175,7 +161,7 @@ impl Totals<'_> {
     /// The surpluses that the usual faults give: one record paid again, or every retry, or every retried record.
     fn usual_surpluses(&self) -> Sums {
         let mut surpluses = Sums::new();
-        let mut by_case: IndexMap<&str, [Decimal; 3]> = IndexMap::new();
+        let mut by_case: IndexMap<&str, [Decimal; 6]> = IndexMap::new();
         for payment in self.payments {
             let again = self.would_pay(payment, payment.asked);
             let own_amounts: Vec<_> =
@@ -189,9 +175,15 @@ impl Totals<'_> {
             sums[0] += one * Decimal::from(retries);
             sums[1] += one * Decimal::from(retries.min(1));
             sums[2] += own_amounts.iter().filter_map(Sums::first).sum::<Decimal>();
+            // A late replay's payout may not be due yet, and a refused retry may have paid nothing.
+            let in_time = payment.retries.iter().filter(|retry| !retry.late);
+            let not_refused = |retry: &&&Write| retry.told != Told::Refused;
+            sums[3] += one * Decimal::from(in_time.clone().count());
+            sums[4] += one * Decimal::from(in_time.filter(not_refused).count());
+            sums[5] += one * Decimal::from(payment.retries.iter().filter(not_refused).count());
         }
         surpluses.extend(by_case.values().flatten());
-        surpluses.extend((0..3).map(|pattern| by_case.values().map(|sums| sums[pattern]).sum::<Decimal>()));
+        surpluses.extend((0..6).map(|pattern| by_case.values().map(|sums| sums[pattern]).sum::<Decimal>()));
         surpluses.retain(|surplus| *surplus > Decimal::ZERO);
         surpluses
     }
