@@ -1,0 +1,103 @@
+//! Where the API's own contract is not known, only what no idempotent API may do is a breach.
+
+use super::*;
+
+fn any(topic: Topic) -> Terms {
+    let status = Statuses {
+        in_flight: vec![409, 425],
+        changed: vec![422],
+        missing_key: vec![400],
+        same_on_replay: true,
+        ..Statuses::default()
+    };
+    Terms { status, advisory: vec![New, Keyless], ..stated(&[topic]) }
+}
+
+fn other_key(id: &str) -> Line {
+    create(Call::to(1), 201, id)
+}
+
+fn naming(status: u16, id: &str) -> Line {
+    send(status, "").seen(|seen| seen.names = Some(id.to_owned()))
+}
+
+#[test]
+fn a_replay_must_lead_to_the_first_result() {
+    for (replay, expected) in [
+        (send(201, "a"), PASS),
+        (send(200, "a"), "pass, noting replay wrong-status"),
+        (send(201, "c"), "replay second-record"),
+        (naming(409, "a"), "pass, noting replay refused"),
+        (naming(303, "a"), "pass, noting replay refused"),
+        (naming(400, "c"), "replay refused"),
+        (send(400, ""), "replay refused"),
+        (changed(422, ""), PASS),
+        (changed(409, ""), "pass, noting replay refused"),
+        (changed(201, "a"), "pass, noting replay wrong-status"),
+        (changed(201, "c"), "replay second-record"),
+    ] {
+        check(&any(Replay), [send(201, "a"), replay, other_key("b")], expected);
+    }
+}
+
+#[test]
+fn answers_that_cannot_tell_a_replay_from_a_new_record_need_a_count() {
+    for id in ["", "constant"] {
+        check(&any(Replay), [send(201, id), send(201, id), other_key(id)], UNCLEAR);
+    }
+    // The id is the key that we sent.
+    check(&any(Replay), [send(201, "key-0"), send(201, "key-0"), other_key("key-1")], UNCLEAR);
+}
+
+#[test]
+fn a_replay_repeats_the_fields_that_echo_the_request() {
+    let echoing =
+        |amount| send(201, "a").sent("amount", "12").seen(|seen| seen.echo = field("amount", amount));
+    check(&any(Replay), [echoing("12"), echoing("12.00"), other_key("b")], PASS);
+    check(&any(Replay), [echoing("12"), echoing("999"), other_key("b")], "replay state-changed");
+}
+
+#[test]
+fn statuses_that_the_suite_states_are_honoured() {
+    let mut terms = any(Replay);
+    terms.status.already_made = vec![409];
+    check(&terms, [send(201, "a"), send(409, ""), other_key("b")], PASS);
+    terms.status = Statuses { created: vec![201], replayed: vec![208], ..any(Replay).status };
+    check(&terms, [send(201, "a"), send(208, "a"), other_key("b")], PASS);
+    check(&terms, [send(201, "a"), send(208, "c"), other_key("b")], "replay second-record");
+}
+
+#[test]
+fn a_duplicate_may_be_put_off_while_the_first_request_runs() {
+    for status in [409, 400, 423, 202] {
+        let then = |retry| race(&[(status, ""), (201, "a")]).into_iter().chain([retry]);
+        check(&any(Concurrent), then(send(201, "a")), PASS);
+        check(&any(Concurrent), then(send(201, "b")), "concurrent second-record");
+        check(&any(Concurrent), then(send(status, "").after(5)), UNCLEAR);
+        check(&any(Concurrent), then(send(status, "").after(31)), "concurrent stuck-key");
+    }
+}
+
+#[test]
+fn a_key_is_stuck_after_a_hang_up_only_if_a_plain_create_succeeds() {
+    let stuck = |last| after_cut([send(409, ""), send(409, "").after(31), last]);
+    check_history(&any(Lost), &stuck(send(201, "a")), PASS);
+    check_history(&any(Lost), &stuck(control(201, "c")), "lost stuck-key");
+    check_history(&any(Lost), &stuck(control(409, "")), UNCLEAR);
+}
+
+#[test]
+fn a_missing_key_is_a_note_at_most() {
+    let keyless = |status, id| [create(Call::to(0).key(Key::Absent), status, id)];
+    check(&any(Keyless), keyless(400, ""), PASS);
+    check(&any(Keyless), keyless(201, "a"), "pass, noting keyless wrong-status");
+    check(&any(Keyless), keyless(500, ""), UNCLEAR);
+}
+
+#[test]
+fn an_action_that_happens_once_may_refuse_a_repeat_but_not_change_its_mind() {
+    let terms = Terms { once: true, status: Statuses::default(), ..stated(&[Replay]) };
+    check(&terms, [send(200, "a"), send(409, ""), send(409, "")], PASS);
+    check(&terms, [send(200, "a"), send(200, "b")], "replay second-record");
+    check(&terms, [send(200, "a"), send(409, ""), send(200, "a")], "replay missing-effect");
+}
