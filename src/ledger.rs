@@ -235,3 +235,6 @@ impl Drop for Reservation<'_> {
         self.ledger.settled.notify_waiters();
     }
 }
+
+#[cfg(test)]
+mod tests;
