@@ -5,17 +5,20 @@
 mod reader;
 mod run;
 mod server;
+mod traits;
 
 use std::collections::BTreeMap;
 
 use super::by_case;
 use crate::model::{Count, Verdict};
-use server::{Evidence, Server};
+use server::Server;
+use traits::Evidence;
 
 const SERVERS_A_TEST: u64 = 200;
 
 /// For servers with unseen causes alone. Without a list, another caller's write beside the control looks just like
-/// ours, and so does a second payout in place of a payment that was rejected unseen. A fee at a hidden rate blurs cents.
+/// ours, and so does a second payout in place of a payment that was rejected unseen.
+/// A fee at a rate that no record shows blurs the cents that tell payments apart.
 const MOST_COINCIDENCES: u64 = SERVERS_A_TEST / 50;
 
 fn verdict(count: &Count) -> (Verdict, String) {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use rand::RngExt;
 
-use super::server::{Evidence, RUN_BEGINS, SECOND, Server, WATCH};
+use super::server::Server;
+use super::traits::{Evidence, RUN_BEGINS, SECOND, WATCH};
 use crate::judge::effects::watch::{self, Experiment};
 use crate::judge::next;
 use crate::model::{Book, Count, Occasion, Reading, Row, Source};

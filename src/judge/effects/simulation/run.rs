@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use super::reader::{Reader, SETTLE};
-use super::server::{Evidence, RUN_BEGINS, Server, WATCH, money};
+use super::server::{Server, money};
+use super::traits::{Evidence, RUN_BEGINS, WATCH};
 use crate::judge::effects::watch;
 use crate::model::{Count, Intended, Occasion, Source, Told, Write};
 
