@@ -25,6 +25,7 @@ const LAST_OUTPUT: Duration = Duration::from_millis(500);
 pub struct Process {
     child: Child,
     group: Option<ProcessGroup>,
+    _watchdog: Option<Child>,
     output: Arc<Mutex<VecDeque<u8>>>,
     output_ended: Option<oneshot::Receiver<()>>,
 }
@@ -61,6 +62,7 @@ impl Process {
             let _ = ended.send(());
         });
         Ok(Self {
+            _watchdog: watchdog(&child),
             group: Some(ProcessGroup::led_by(&child)),
             child,
             output,
@@ -97,6 +99,19 @@ impl Process {
         let mut kept = self.output.lock().expect("no panic holds this lock");
         String::from_utf8_lossy(kept.make_contiguous()).into_owned()
     }
+}
+
+/// A member of the leader's group that kills it when its input ends, which happens even if we get SIGKILL.
+#[cfg(unix)]
+fn watchdog(leader: &Child) -> Option<Child> {
+    let mut command = Command::new("sh");
+    command.args(["-c", "read -r _; kill -s KILL 0"]).process_group(leader.id()?.try_into().ok()?);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+}
+
+#[cfg(not(unix))]
+fn watchdog(_leader: &Child) -> Option<Child> {
+    None
 }
 
 /// As much of a program's masked output as a report shows.

@@ -45,16 +45,23 @@ fn a_server_that_is_already_there_is_not_tested_in_the_backends_place() {
 }
 
 #[test]
-fn an_interrupt_ends_the_children_of_the_command_too() {
+fn a_signal_ends_the_children_of_the_command_too() {
+    assert_eq!(exit_code_after(Signal::INT), Some(3));
+    assert_eq!(exit_code_after(Signal::KILL), None);
+}
+
+/// Checks that the backend is gone afterwards.
+fn exit_code_after(signal: Signal) -> Option<i32> {
     let rig = Rig::new();
     let command = format!("({}) & wait", rig.command("sound"));
     let mut cli = rig.bare("--watch 60s").arg("--start").arg(command).arg(rig.tap()).arg(rig.provider());
     let mut tool =
         cli.command.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).spawn().unwrap();
     assert!(eventually(|| rig.most_payouts() > 0));
-    kill_process(Pid::from_child(&tool), Signal::INT).unwrap();
-    assert_eq!(tool.wait().unwrap().code(), Some(3));
+    kill_process(Pid::from_child(&tool), signal).unwrap();
+    let status = tool.wait().unwrap();
     assert!(eventually(|| !rig.is_serving()));
+    status.code()
 }
 
 /// The command stands for `docker run`: killing it leaves the server running, as it would a container.
