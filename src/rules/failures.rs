@@ -83,13 +83,15 @@ impl FailureRule {
         if self == Self::Restart {
             return vec![Aim::default()];
         }
-        let has_lasting_step = plain.steps.iter().any(|step| step.is_lasting);
+        // A payout that no relay sees may come before any step.
+        let is_payout_unseen = plain.should_have_effect && !plain.should_pay;
+        let can_spare = !is_payout_unseen && plain.steps.iter().any(|step| step.is_lasting);
         let applies = |aim: &Aim, step: &BackendStep| match aim.fault {
             _ if Self::of(aim.fault) != self => false,
             Fault::CutBefore => !step.is_pickup,
             Fault::CutAfter => true,
             _ if aim.in_replay => false,
-            Fault::Crash => step.is_lasting || !(spares_restarts && has_lasting_step),
+            Fault::Crash => step.is_lasting || !(spares_restarts && can_spare),
             Fault::Stall | Fault::Error => step.is_provider,
             Fault::Interleave | Fault::Restart => !step.is_unanswered,
         };
@@ -138,6 +140,8 @@ mod tests {
         assert_eq!(aims(FailureRule::Restart, &plain, false), "restart");
         assert_eq!(aims(FailureRule::Crash, &plain, false), "crash:1 crash:2");
         assert_eq!(aims(FailureRule::Crash, &plain, true), "crash:2");
+        let without_provider = PlainWrite { should_have_effect: true, ..plain.clone() };
+        assert_eq!(aims(FailureRule::Crash, &without_provider, true), "crash:1 crash:2");
         assert_eq!(aims(FailureRule::Interleave, &plain, false), "interleave:1 interleave:2");
         assert_eq!(
             aims(FailureRule::DependencyFault, &plain, false),
