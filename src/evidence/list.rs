@@ -34,7 +34,7 @@ pub async fn read(reader: &mut Reader<'_>, search: &Search<'_>, first: &Request)
         let rows = match (answer.status, spec.rows.first(&json, Value::as_array)) {
             (200..300, Some(rows)) => rows,
             // Some servers refuse a page past the last.
-            (400 | 404, _) if number > 0 => return Ok(found),
+            (400 | 404 | 422, _) if number > 0 => return Ok(found),
             (200..300, None) => {
                 return Err(Unreadable(format!(
                     "the list's answer has no array at {}",

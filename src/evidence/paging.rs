@@ -40,7 +40,12 @@ pub fn next(spec: &List, first: &Request, page: &Page) -> Option<Request> {
         };
         return Some(with_parameter(first, name, cursor.filter(|cursor| !cursor.is_empty())?.into()));
     }
-    Some(Request { url: linked(&page.request.url, page.answer)?, ..first.clone() })
+    match linked(&page.request.url, page.answer) {
+        Some(url) => Some(Request { url, ..first.clone() }),
+        // Stripe's convention, which many payment APIs follow.
+        None => (page.json["has_more"] == true)
+            .then(|| with_parameter(first, "starting_after", page.last_id.into())),
+    }
 }
 
 /// A list that is read by POST takes its parameters in the body.

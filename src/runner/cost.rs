@@ -110,7 +110,7 @@ pub fn of_case(suite: &Suite, case: &Case, options: &Options) -> Cost {
                 undone.insert(record);
                 match step {
                     Step::DeactivateBurst(_, race) => race.width as u64,
-                    _ => 1 + 2 * u64::from(has_total),
+                    _ => 1 + u64::from(has_total),
                 }
             }
             Step::Read(_) => u64::from(!resource.read.is_empty()),

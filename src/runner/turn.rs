@@ -200,6 +200,14 @@ impl Turn {
             let is_blind = books.turns.blind.borrow().contains(&source);
             let limit = if is_blind || !waits { Default::default() } else { session.options.watch() };
             let has_shown = || books.ask(|count| watch::has_shown(count, book, source, &records));
+            // Nobody else writes to a payer of our own, so what has shown there needs no look before the closing count.
+            let is_own_and_read = books.ask(|count| {
+                let mut readings = count.books[book].readings_of(source);
+                !count.books[book].shared && readings.any(|reading| reading.at_us > made_us)
+            });
+            if source == Source::Total && occasion != Occasion::Control && is_own_and_read && has_shown() {
+                continue;
+            }
             for look in 0.. {
                 let waited = session.since(made_us);
                 session.take_reading(log, book, source, occasion.clone()).await?;

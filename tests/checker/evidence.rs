@@ -38,6 +38,14 @@ fn whole_answers_can_be_compared_beside_a_list() {
 }
 
 #[test]
+fn a_list_that_says_it_has_more_is_read_to_its_end() {
+    for replay_adds_row in [false, true] {
+        let server = Payments::start(Store { page_size: Some(1), replay_adds_row, ..Store::default() });
+        server.check(REPLAY, "").var("list_path", "/payments").run().exits(replay_adds_row.into());
+    }
+}
+
+#[test]
 fn a_constant_answer_is_no_pass_even_when_whole_answers_are_compared() {
     let server = Server::http(Router::new().fallback(async || Json(json!({ "received": true }))));
     let cli = run_extended(&server.url, "replay", "resources.endpoint.compare = 'answer'");

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get};
 use axum::{Json, Router};
@@ -26,6 +26,7 @@ pub struct Store {
     pub replay_adds_row: bool,
     pub replay_status: Option<u16>,
     pub keyless_status: Option<u16>,
+    pub page_size: Option<usize>,
     /// So many reads of the list get 500.
     pub list_errors: usize,
     /// Every so many new payments are made, and then answered with 504.
@@ -92,13 +93,17 @@ async fn create(State(store): State<Shared>, headers: HeaderMap, Json(body): Jso
     (StatusCode::CREATED, Json(row)).into_response()
 }
 
-async fn list(State(store): State<Shared>) -> Response {
+async fn list(State(store): State<Shared>, uri: Uri) -> Response {
     let mut store = store.lock().unwrap();
     if store.list_errors > 0 {
         store.list_errors -= 1;
         return StatusCode::INTERNAL_SERVER_ERROR.into_response();
     }
-    Json(store.rows.clone()).into_response()
+    let Some(size) = store.page_size else { return Json(store.rows.clone()).into_response() };
+    let after = uri.query().and_then(|query| query.strip_prefix("starting_after="));
+    let first = store.rows.iter().position(|row| row["id"].as_str() == after).map_or(0, |place| place + 1);
+    let page: Vec<_> = store.rows.iter().skip(first).take(size).collect();
+    Json(json!({ "data": page, "has_more": first + size < store.rows.len() })).into_response()
 }
 
 async fn remove(State(store): State<Shared>, Path(id): Path<String>) -> StatusCode {

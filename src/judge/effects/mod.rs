@@ -28,6 +28,7 @@ use payments::{Need, Payment, opening};
 use totals::Balance;
 pub use totals::EDGE_ROWS;
 
+const PAGING_HINT: &str = "; if the list has pages, set `page`, `offset` or `cursor` in `witness.list`";
 const RETRY_PAYS: &str = "a retry starts a payout before it finds that its key is taken";
 const RETRY_INSERTS: &str = "a duplicate inserts a row before it finds that its key is taken";
 const RETRY_ACTS: &str = "a retry does its work again before it finds that its key is taken";
@@ -321,9 +322,13 @@ impl Audit<'_> {
                     difference.likely("a write is answered from another request's stored result"),
                 );
             }
-            Outcome::Short(_) => {
-                self.doubt(&account.cases(), format!("a new record did not appear in the {what} {within}"))
-            }
+            Outcome::Short(_) => self.doubt(
+                &account.cases(),
+                format!(
+                    "a new record did not appear in the {what} {within}{}",
+                    if source == Source::List { PAGING_HINT } else { "" }
+                ),
+            ),
         }
     }
 
