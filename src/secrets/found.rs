@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::BuildHasher;
 use std::ops::Bound;
 
 use super::MASK_START;
@@ -18,8 +19,8 @@ pub struct Found {
     masks: HashMap<String, String>,
     /// The secrets that can be recognised without their names, with their masks.
     distinctive: BTreeMap<String, String>,
-    /// Values that have been shown, such as ids. To mask one later would make it differ from itself.
-    shown: HashSet<String>,
+    /// Hashes of the values that have been shown, such as ids. To mask one later would make it differ from itself.
+    shown: HashSet<u64>,
     /// The names that the suite gives to keys and cursors, as labels.
     public_names: Vec<String>,
 }
@@ -41,13 +42,13 @@ impl Found {
     }
 
     pub fn show(&mut self, value: &str) {
-        if !self.shown.contains(value) && !self.masks.contains_key(value) {
-            self.shown.insert(value.to_owned());
+        if !self.masks.contains_key(value) {
+            self.shown.insert(self.shown.hasher().hash_one(value));
         }
     }
 
     pub fn is_shown(&self, value: &str) -> bool {
-        self.shown.contains(value)
+        self.shown.contains(&self.shown.hasher().hash_one(value))
     }
 
     /// The first name that a value is seen under stays in its mask.
