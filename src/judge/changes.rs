@@ -23,6 +23,8 @@ pub struct Change {
     /// The later sighting.
     pub number: usize,
     pub is_timestamp: bool,
+    /// A timestamp in whole seconds may have moved within its first second, which most controls cannot show.
+    pub may_be_rounding: bool,
 }
 
 /// Records to make and leave alone.
@@ -56,9 +58,25 @@ impl Case<'_> {
                 difference,
                 number: after.0,
                 is_timestamp,
+                may_be_rounding: is_one_tick(was, is) && !has_outlasted_tick(self.history, before.1, field),
             });
         }
     }
+}
+
+fn is_one_tick(was: &Value, is: &Value) -> bool {
+    let times = state::timestamp(was).zip(state::timestamp(is));
+    times.is_some_and(|((was, digits), (is, _))| digits == 0 && is - was == 1_000_000_000)
+}
+
+/// Whether the value that the field has in `sighting` was seen for a second or longer.
+fn has_outlasted_tick(history: &History, sighting: &Exchange, field: &str) -> bool {
+    let mut with_it = history.exchanges.iter().filter(|other| {
+        other.purpose.record() == sighting.purpose.record()
+            && other.seen.state.get(field) == sighting.seen.state.get(field)
+    });
+    let first_and_last = with_it.next().zip(with_it.next_back());
+    first_and_last.is_some_and(|(first, last)| last.sent_us >= first.ended_us + 1_000_000)
 }
 
 pub fn is_control(history: &History, exchange: &Exchange) -> bool {
@@ -105,8 +123,11 @@ impl Controls {
     }
 
     /// A read may be what moves the field, so one read alone excuses it only if the value says that it moved earlier.
-    fn excuse(&self) -> bool {
-        self.moved_earlier || (self.moved_when_read && self.moved_when_repeated)
+    fn excuse(&self, change: &Change) -> bool {
+        let is_left_alone = self.was_read && !self.moved_when_read && !self.moved_when_repeated;
+        self.moved_earlier
+            || (self.moved_when_read && self.moved_when_repeated)
+            || (change.may_be_rounding && is_left_alone)
     }
 }
 
@@ -136,7 +157,7 @@ pub fn wanted(case: &Case) -> Option<Untouched> {
     let history = case.history;
     let made = history.events.iter().filter(|event| event.what == Occurrence::LeftUntouched).count();
     let open = case.changes.iter().map(|change| (change, Controls::of(history, &change.field)));
-    let open: Vec<_> = open.filter(|(_, controls)| !controls.excuse()).collect();
+    let open: Vec<_> = open.filter(|(change, controls)| !controls.excuse(change)).collect();
     let (change, _) =
         open.iter().max_by_key(|(change, _)| change.number).filter(|_| can_be_controlled(case))?;
     let later = &history.exchanges[change.number - 1];
@@ -161,7 +182,7 @@ pub fn judge(case: &mut Case) {
     let recurs = |field: &str| changes.iter().filter(|change| *change.field == *field).count() > 1;
     for change in &changes {
         let controls = Controls::of(case.history, &change.field);
-        if controls.excuse() {
+        if controls.excuse(change) {
             continue;
         }
         if controls.was_read

@@ -244,11 +244,10 @@ fn choose_controls(cases: &mut [Case], has_counter: bool) {
         let steps = &mut host.script;
         match plain_start(steps) {
             Some(call) => steps.steps[0] = Step::Measure(call),
-            None if has_counter => {
+            None => {
                 let unused = steps.steps.iter().filter_map(Step::record).max().map_or(0, |last| last + 1);
                 steps.steps.insert(0, Step::Measure(Call::to(unused)));
             }
-            None => {}
         }
     }
     // What one effect adds to a counter must be learnt before any retry can add to it.

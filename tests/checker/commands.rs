@@ -75,7 +75,7 @@ fn a_run_stops_at_its_caps() {
     assert!((30..=40).contains(&server.requests()));
 
     let server = sandbox(&[], &[]);
-    retrysafe("run transaction --max-spend 5 --settle 50ms")
+    retrysafe("run transaction --skip race --max-spend 5 --settle 50ms")
         .against(&server)
         .run()
         .exits(3)

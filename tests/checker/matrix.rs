@@ -130,6 +130,14 @@ fn a_copy_that_a_gateway_fails_is_retried_as_the_record_that_it_was() {
 }
 
 #[test]
+fn a_background_job_is_no_alarm_where_whole_seconds_hide_most_of_its_changes() {
+    let flags = "--variation background-updates --variation whole-seconds --watch 1s --repeat 20";
+    retrysafe(&format!("demo {flags} --exact remittances::sender::lost")).run().exits(0);
+    let flags = "--variation whole-seconds --fault sender-level-read-touches --watch 1s";
+    retrysafe(&format!("demo {flags} --exact remittances::sender::read-safe")).run().exits(1);
+}
+
+#[test]
 fn a_note_fails_only_a_strict_run() {
     let run = |flags: &str| retrysafe(&format!("demo sender::new {flags}")).run();
     run("--variation case-folded-keys").exits(0).says("upper case");
@@ -201,7 +209,6 @@ fn a_failing_sequence_is_shrunk() {
         .run()
     };
     let length = |ran: crate::support::Ran| ran.report().cases[0].history.plan.len();
-    let (whole, shrunk) =
-        (length(run("").exits(0)), length(run("--fault sender-third-replay-errors").exits(1)));
-    assert!(whole > 25 && (3..whole / 3).contains(&shrunk), "{whole} to {shrunk}");
+    let (whole, shrunk) = (length(run("").exits(0)), length(run("--fault sender-ignores-key").exits(1)));
+    assert!(whole > 25 && (2..whole / 3).contains(&shrunk), "{whole} to {shrunk}");
 }

@@ -59,7 +59,8 @@ pub fn by_case(count: &Count) -> IndexMap<Arc<str>, Effects> {
         .iter()
         .zip(&balances)
         .flat_map(|(account, balance)| shown_payments(account, balance.as_ref()));
-    let mut audit = Audit { count, first_shown_us: shown.map(|it| it.sent_us).min(), cases: IndexMap::new() };
+    let mut audit =
+        Audit { count, first_shown_us: shown.filter_map(Payment::accepted_us).min(), cases: IndexMap::new() };
 
     for (account, balance) in accounts.iter().zip(balances) {
         for source in account.book.sources.iter().copied() {
@@ -109,7 +110,7 @@ fn what(source: Source) -> &'static str {
 
 struct Audit<'a> {
     count: &'a Count,
-    /// When the earliest payment that a total still shows was sent.
+    /// When the earliest payment that a total still shows was accepted.
     first_shown_us: Option<u64>,
     cases: IndexMap<Arc<str>, Effects>,
 }

@@ -34,6 +34,14 @@ pub struct Payment<'a> {
     pub retries: Vec<&'a Write>,
 }
 
+impl Payment<'_> {
+    pub fn accepted_us(&self) -> Option<u64> {
+        let accepted =
+            self.record.writes.iter().filter(|write| matches!(write.told, Told::New | Told::Accepted));
+        accepted.map(|write| write.ended_us).min()
+    }
+}
+
 pub fn is_counter(book: &Book) -> bool {
     book.sources.iter().any(|source| source.is_counter())
 }

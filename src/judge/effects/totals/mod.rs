@@ -161,7 +161,7 @@ impl Totals<'_> {
     /// The surpluses that the usual faults give: one record paid again, or every retry, or every retried record.
     fn usual_surpluses(&self) -> Sums {
         let mut surpluses = Sums::new();
-        let mut by_case: IndexMap<&str, [Decimal; 6]> = IndexMap::new();
+        let mut by_case: IndexMap<&str, [Decimal; 8]> = IndexMap::new();
         for payment in self.payments {
             let again = self.would_pay(payment, payment.asked);
             let own_amounts: Vec<_> =
@@ -181,9 +181,14 @@ impl Totals<'_> {
             sums[3] += one * Decimal::from(in_time.clone().count());
             sums[4] += one * Decimal::from(in_time.filter(not_refused).count());
             sums[5] += one * Decimal::from(payment.retries.iter().filter(not_refused).count());
+            // A retry that names another payer may pay this one's record again.
+            let answered =
+                payment.record.writes.iter().filter(|it| payment.is_accepted && it.told != Told::Refused);
+            sums[6] += one * Decimal::from(answered.clone().skip(1).count());
+            sums[7] += one * Decimal::from(answered.filter(|it| !it.late).skip(1).count());
         }
         surpluses.extend(by_case.values().flatten());
-        surpluses.extend((0..6).map(|pattern| by_case.values().map(|sums| sums[pattern]).sum::<Decimal>()));
+        surpluses.extend((0..8).map(|pattern| by_case.values().map(|sums| sums[pattern]).sum::<Decimal>()));
         surpluses.retain(|surplus| *surplus > Decimal::ZERO);
         surpluses
     }
