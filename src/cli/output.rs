@@ -82,11 +82,16 @@ impl OutputArgs {
         Ok((output, original))
     }
 
-    /// Locks the folder and checks that nobody else's file is in the way. It removes nothing.
+    /// Locks the folder and checks that nobody else's file is in the way.
     pub(super) fn claim_folder(&self, is_signed: bool) -> Result<Folder, Failure> {
         let extras = Extras { har: self.har, certificate: is_signed };
         let folder = Folder::open(&self.out, extras).map_err(Failure::tool)?;
-        folder.lock().and_then(|()| folder.ensure_room()).map_err(Failure::usage)?;
+        folder.lock().map_err(Failure::usage)?;
+        if let Err(error) = folder.ensure_room() {
+            // CI would publish an earlier result as this one's. Its report.json stays, so nothing is lost.
+            folder.clear_rendered().map_err(Failure::tool)?;
+            return Err(Failure::usage(error));
+        }
         Ok(folder)
     }
 

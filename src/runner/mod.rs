@@ -33,7 +33,7 @@ use anyhow::ensure;
 use crate::client::{Client, Target};
 use crate::judge::failures;
 use crate::ledger::Cap;
-use crate::model::{CaseReport, FORMAT, Report, Run, Waits};
+use crate::model::{CaseReport, FORMAT, Profile, Report, Run, Waits};
 use crate::suite::Suite;
 pub use cost::{Cost, USUAL_STEPS};
 pub use doctor::{Checkup, examine};
@@ -91,6 +91,12 @@ impl Runner {
                 Some(report.run.halted.map_or(death.clone(), |why| format!("{why}; {death}")));
         }
         report.run.untested.extend(backend::untested(session, &report.cases));
+        if session.options.profile == Profile::Smoke && session.options.count.is_some() {
+            report
+                .run
+                .untested
+                .push("the smoke profile counts no effects, so --count was not run".to_owned());
+        }
         if plan.cases.iter().any(|case| case.script.failure.is_some()) {
             report
                 .clauses

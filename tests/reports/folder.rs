@@ -62,7 +62,7 @@ fn every_file_of_every_verdict_is_known_again() {
 }
 
 #[test]
-fn a_users_file_in_the_way_stops_the_run_before_anything_is_sent_or_removed() {
+fn a_users_file_in_the_way_stops_the_run_before_anything_is_sent_and_leaves_no_result_to_publish() {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     server.set_nonblocking(true).unwrap();
     let run = format!(
@@ -79,10 +79,12 @@ fn a_users_file_in_the_way_stops_the_run_before_anything_is_sent_or_removed() {
     ] {
         let workspace = after_the_released_version();
         workspace.write(&format!("reports/{name}"), text);
-        let before = files(&workspace.path("reports"));
+        let read = |name: &str| std::fs::read_to_string(workspace.path(&format!("reports/{name}"))).ok();
+        let stored = read("report.json");
         for command in [run.as_str(), "report run.json --har"] {
             workspace.run(command).exits(2).says(&format!("{name} is in the way")).says("--out");
-            assert_eq!(files(&workspace.path("reports")), before);
+            assert_eq!((read(name).as_deref(), &read("report.json")), (Some(text), &stored));
+            assert!(name == "junit.xml" || read("junit.xml").is_none());
         }
     }
     assert_eq!(server.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
