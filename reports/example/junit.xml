@@ -1,30 +1,33 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="retrysafe" tests="1" failures="1" errors="0" time="0.003">
-  <testsuite name="remittances::sender" tests="1" failures="1" errors="0" skipped="0" time="0.003" timestamp="2027-01-02T10:58:34">
+<testsuites name="retrysafe" tests="1" failures="1" errors="0" time="0.001">
+  <testsuite name="remittances::sender" tests="1" failures="1" errors="0" skipped="0" time="0.001" timestamp="2027-01-02T16:16:30">
     <properties>
       <property name="suite" value="remittances"/>
-      <property name="target" value="http://127.0.0.1:45551"/>
+      <property name="target" value="http://127.0.0.1:43765, the embedded sandbox"/>
       <property name="profile" value="standard"/>
       <property name="filter" value="remittances::sender::replay"/>
       <property name="seed" value="1"/>
-      <property name="started" value="2027-01-02 10:58:34 UTC"/>
+      <property name="started" value="2027-01-02 16:16:30 UTC"/>
       <property name="records made" value="2 (0 cleaned up)"/>
-      <property name="tag" value="rsdjqgwjd"/>
-      <property name="retrysafe" value="0.1.0"/>
+      <property name="left behind" value="2 records: 2 sender"/>
+      <property name="tag" value="rsprcktzv"/>
+      <property name="retrysafe" value="0.2.0"/>
+      <property name="untested" value="crashes were not tested; add --start, with --tap and --provider"/>
     </properties>
-    <testcase name="remittances::sender::replay" classname="remittances::sender" time="0.003">
-      <failure type="person.replay" message="person.replay: expected 200 with id fe38f453-426a-4545-a04f-d0939039c5ef, which exchange 1 made; actual: exchange 2 answered 201 with id 7d334d96-fc9e-4a93-8474-ff36334be943">FAIL remittances::sender::replay
+    <testcase name="remittances::sender::replay" classname="remittances::sender" time="0.001">
+      <failure type="person.replay" message="person.replay (second-record): expected 200 with id 3f57d3d5-e825-4900-b218-138ae6a2d71e, as request 1 made it; actual: request 2 answered 201 with id 1d77628a-ea68-470f-899e-2554758a4647">FAIL remittances::sender::replay
   case      Create a record, then repeat the request.
   clause    person.replay: a known key gives 200 and the existing person, every time, and the person does not change
-  expected  200 with id fe38f453-426a-4545-a04f-d0939039c5ef, which exchange 1 made
-  actual    exchange 2 answered 201 with id 7d334d96-fc9e-4a93-8474-ff36334be943
+  kind      second-record
+  expected  200 with id 3f57d3d5-e825-4900-b218-138ae6a2d71e, as request 1 made it
+  actual    request 2 answered 201 with id 1d77628a-ea68-470f-899e-2554758a4647
   likely    the key is not looked up, or not yet visible where it is looked up
   evidence  POST /organizations/acme/v2/senders
-            #1  201 id fe38f453-426a-4545-a04f-d0939039c5ef  create record 1
-            #2  201 id 7d334d96-fc9e-4a93-8474-ff36334be943  create record 1
-  answers   field        #1                                      #2
-            $.id         &quot;fe38f453-426a-4545-a04f-d0939039c5ef&quot;  &quot;7d334d96-fc9e-4a93-8474-ff36334be943&quot;
-            $.updatedAt  &quot;2027-01-02T10:58:34.514635&quot;            &quot;2027-01-02T10:58:34.516117&quot;
+            request 1  201 id 3f57d3d5-e825-4900-b218-138ae6a2d71e  create record 1
+            request 2  201 id 1d77628a-ea68-470f-899e-2554758a4647  create record 1
+  answers   field        request 1                               request 2
+            $.id         &quot;3f57d3d5-e825-4900-b218-138ae6a2d71e&quot;  &quot;1d77628a-ea68-470f-899e-2554758a4647&quot;
+            $.updatedAt  &quot;2027-01-02T16:16:30.436975&quot;            &quot;2027-01-02T16:16:30.437368&quot;
   rerun     retrysafe demo --fault sender-ignores-key --seed 1 --exact remittances::sender::replay
 
 To see it without retrysafe:
@@ -38,7 +41,7 @@ command -v curl &gt;/dev/null &amp;&amp; command -v jq &gt;/dev/null || { echo &
 : &quot;${RETRYSAFE_API_KEY:?is not set. After a demo, start retrysafe sandbox with the same --fault; it prints this}&quot;
 : &quot;${RETRYSAFE_AGENT_ID:?is not set. After a demo, start retrysafe sandbox with the same --fault; it prints this}&quot;
 : &quot;${RETRYSAFE_AGENT_API_KEY:?is not set. After a demo, start retrysafe sandbox with the same --fault; it prints this}&quot;
-base1=${RETRYSAFE_BASE_URL:-&apos;http://127.0.0.1:45551&apos;}; base1=${base1%/}
+base1=${RETRYSAFE_BASE_URL:-&apos;http://127.0.0.1:43765&apos;}; base1=${base1%/}
 
 work=$(mktemp -d) || exit
 trap &apos;rm -rf &quot;$work&quot;&apos; EXIT
@@ -103,9 +106,9 @@ take() {
 
 key1=$(uuid)
 tag=$(random bcdfghjklmnpqrstvwxz 8)
-phone1=+1562555$(random 0-9 4)
+phone1=+1323555$(random 0-9 4)
 printf &apos;%s\n&apos; &apos;accept: application/json&apos; \
-  &apos;user-agent: retrysafe/0.1.0&apos; \
+  &apos;user-agent: retrysafe/0.2.0&apos; \
   &apos;x-api-key: &apos;&quot;$RETRYSAFE_API_KEY&quot; \
   &apos;x-agent-id: &apos;&quot;$RETRYSAFE_AGENT_ID&quot; \
   &apos;x-agent-api-key: &apos;&quot;$RETRYSAFE_AGENT_API_KEY&quot; \
@@ -113,18 +116,18 @@ printf &apos;%s\n&apos; &apos;accept: application/json&apos; \
 
 # 1. create record 1
 curl -K &quot;$(step 1)&quot; -X &apos;POST&apos; --url &quot;$base1&quot;&apos;/organizations/acme/v2/senders&apos; -H @&quot;$work/headers1&quot; \
-  --data-raw &apos;{&quot;externalId&quot;:&quot;&apos;&quot;$key1&quot;&apos;&quot;,&quot;firstName&quot;:&quot;Helena&quot;,&quot;lastName&quot;:&quot;Muñoz R&apos;&quot;$tag&quot;&apos;zsvc&quot;,&quot;email&quot;:&quot;retrysafe.r&apos;&quot;$tag&quot;&apos;zsvc@example.com&quot;,&quot;phoneNumber&quot;:&quot;&apos;&quot;$phone1&quot;&apos;&quot;,&quot;birthDate&quot;:&quot;1963-11-05&quot;,&quot;gender&quot;:&quot;Female&quot;,&quot;occupation&quot;:&quot;Cook&quot;,&quot;address&quot;:{&quot;countryCode&quot;:&quot;US&quot;,&quot;stateCode&quot;:&quot;CA&quot;,&quot;city&quot;:&quot;LAKEWOOD&quot;,&quot;line1&quot;:&quot;4429 CANDLEWOOD ST&quot;,&quot;zipcode&quot;:&quot;90712&quot;}}&apos;
+  --data-raw &apos;{&quot;externalId&quot;:&quot;&apos;&quot;$key1&quot;&apos;&quot;,&quot;firstName&quot;:&quot;Helena&quot;,&quot;lastName&quot;:&quot;Muñoz R&apos;&quot;$tag&quot;&apos;xhcr&quot;,&quot;email&quot;:&quot;retrysafe.r&apos;&quot;$tag&quot;&apos;xhcr@example.com&quot;,&quot;phoneNumber&quot;:&quot;&apos;&quot;$phone1&quot;&apos;&quot;,&quot;birthDate&quot;:&quot;1963-11-05&quot;,&quot;gender&quot;:&quot;Female&quot;,&quot;occupation&quot;:&quot;Cook&quot;,&quot;address&quot;:{&quot;countryCode&quot;:&quot;US&quot;,&quot;stateCode&quot;:&quot;CA&quot;,&quot;city&quot;:&quot;LAKEWOOD&quot;,&quot;line1&quot;:&quot;4429 CANDLEWOOD ST&quot;,&quot;zipcode&quot;:&quot;90712&quot;}}&apos;
 show 1 &apos;create record 1&apos; &apos;201&apos; &apos;&quot;id \(.id)&quot;&apos;
 
 # 2. create record 1
 curl -K &quot;$(step 2)&quot; -X &apos;POST&apos; --url &quot;$base1&quot;&apos;/organizations/acme/v2/senders&apos; -H @&quot;$work/headers1&quot; \
-  --data-raw &apos;{&quot;externalId&quot;:&quot;&apos;&quot;$key1&quot;&apos;&quot;,&quot;firstName&quot;:&quot;Helena&quot;,&quot;lastName&quot;:&quot;Muñoz R&apos;&quot;$tag&quot;&apos;zsvc&quot;,&quot;email&quot;:&quot;retrysafe.r&apos;&quot;$tag&quot;&apos;zsvc@example.com&quot;,&quot;phoneNumber&quot;:&quot;&apos;&quot;$phone1&quot;&apos;&quot;,&quot;birthDate&quot;:&quot;1963-11-05&quot;,&quot;gender&quot;:&quot;Female&quot;,&quot;occupation&quot;:&quot;Cook&quot;,&quot;address&quot;:{&quot;countryCode&quot;:&quot;US&quot;,&quot;stateCode&quot;:&quot;CA&quot;,&quot;city&quot;:&quot;LAKEWOOD&quot;,&quot;line1&quot;:&quot;4429 CANDLEWOOD ST&quot;,&quot;zipcode&quot;:&quot;90712&quot;}}&apos;
+  --data-raw &apos;{&quot;externalId&quot;:&quot;&apos;&quot;$key1&quot;&apos;&quot;,&quot;firstName&quot;:&quot;Helena&quot;,&quot;lastName&quot;:&quot;Muñoz R&apos;&quot;$tag&quot;&apos;xhcr&quot;,&quot;email&quot;:&quot;retrysafe.r&apos;&quot;$tag&quot;&apos;xhcr@example.com&quot;,&quot;phoneNumber&quot;:&quot;&apos;&quot;$phone1&quot;&apos;&quot;,&quot;birthDate&quot;:&quot;1963-11-05&quot;,&quot;gender&quot;:&quot;Female&quot;,&quot;occupation&quot;:&quot;Cook&quot;,&quot;address&quot;:{&quot;countryCode&quot;:&quot;US&quot;,&quot;stateCode&quot;:&quot;CA&quot;,&quot;city&quot;:&quot;LAKEWOOD&quot;,&quot;line1&quot;:&quot;4429 CANDLEWOOD ST&quot;,&quot;zipcode&quot;:&quot;90712&quot;}}&apos;
 show 2 &apos;create record 1&apos; &apos;201&apos; &apos;&quot;id \(.id)&quot;&apos;
 changes 1 2
 
 echo
-say &apos;Expected: 200 with id fe38f453-426a-4545-a04f-d0939039c5ef, which exchange 1 made&apos;
-say &apos;In the report: exchange 2 answered 201 with id 7d334d96-fc9e-4a93-8474-ff36334be943&apos;
+say &apos;Expected: 200 with id 3f57d3d5-e825-4900-b218-138ae6a2d71e, as request 1 made it&apos;
+say &apos;In the report: request 2 answered 201 with id 1d77628a-ea68-470f-899e-2554758a4647&apos;
 </failure>
     </testcase>
   </testsuite>

@@ -7,7 +7,7 @@ command -v curl >/dev/null && command -v jq >/dev/null || { echo 'curl and jq ar
 : "${RETRYSAFE_API_KEY:?is not set. After a demo, start retrysafe sandbox with the same --fault; it prints this}"
 : "${RETRYSAFE_AGENT_ID:?is not set. After a demo, start retrysafe sandbox with the same --fault; it prints this}"
 : "${RETRYSAFE_AGENT_API_KEY:?is not set. After a demo, start retrysafe sandbox with the same --fault; it prints this}"
-base1=${RETRYSAFE_BASE_URL:-'http://127.0.0.1:45551'}; base1=${base1%/}
+base1=${RETRYSAFE_BASE_URL:-'http://127.0.0.1:43765'}; base1=${base1%/}
 
 work=$(mktemp -d) || exit
 trap 'rm -rf "$work"' EXIT
@@ -72,9 +72,9 @@ take() {
 
 key1=$(uuid)
 tag=$(random bcdfghjklmnpqrstvwxz 8)
-phone1=+1562555$(random 0-9 4)
+phone1=+1323555$(random 0-9 4)
 printf '%s\n' 'accept: application/json' \
-  'user-agent: retrysafe/0.1.0' \
+  'user-agent: retrysafe/0.2.0' \
   'x-api-key: '"$RETRYSAFE_API_KEY" \
   'x-agent-id: '"$RETRYSAFE_AGENT_ID" \
   'x-agent-api-key: '"$RETRYSAFE_AGENT_API_KEY" \
@@ -82,15 +82,15 @@ printf '%s\n' 'accept: application/json' \
 
 # 1. create record 1
 curl -K "$(step 1)" -X 'POST' --url "$base1"'/organizations/acme/v2/senders' -H @"$work/headers1" \
-  --data-raw '{"externalId":"'"$key1"'","firstName":"Helena","lastName":"Muñoz R'"$tag"'zsvc","email":"retrysafe.r'"$tag"'zsvc@example.com","phoneNumber":"'"$phone1"'","birthDate":"1963-11-05","gender":"Female","occupation":"Cook","address":{"countryCode":"US","stateCode":"CA","city":"LAKEWOOD","line1":"4429 CANDLEWOOD ST","zipcode":"90712"}}'
+  --data-raw '{"externalId":"'"$key1"'","firstName":"Helena","lastName":"Muñoz R'"$tag"'xhcr","email":"retrysafe.r'"$tag"'xhcr@example.com","phoneNumber":"'"$phone1"'","birthDate":"1963-11-05","gender":"Female","occupation":"Cook","address":{"countryCode":"US","stateCode":"CA","city":"LAKEWOOD","line1":"4429 CANDLEWOOD ST","zipcode":"90712"}}'
 show 1 'create record 1' '201' '"id \(.id)"'
 
 # 2. create record 1
 curl -K "$(step 2)" -X 'POST' --url "$base1"'/organizations/acme/v2/senders' -H @"$work/headers1" \
-  --data-raw '{"externalId":"'"$key1"'","firstName":"Helena","lastName":"Muñoz R'"$tag"'zsvc","email":"retrysafe.r'"$tag"'zsvc@example.com","phoneNumber":"'"$phone1"'","birthDate":"1963-11-05","gender":"Female","occupation":"Cook","address":{"countryCode":"US","stateCode":"CA","city":"LAKEWOOD","line1":"4429 CANDLEWOOD ST","zipcode":"90712"}}'
+  --data-raw '{"externalId":"'"$key1"'","firstName":"Helena","lastName":"Muñoz R'"$tag"'xhcr","email":"retrysafe.r'"$tag"'xhcr@example.com","phoneNumber":"'"$phone1"'","birthDate":"1963-11-05","gender":"Female","occupation":"Cook","address":{"countryCode":"US","stateCode":"CA","city":"LAKEWOOD","line1":"4429 CANDLEWOOD ST","zipcode":"90712"}}'
 show 2 'create record 1' '201' '"id \(.id)"'
 changes 1 2
 
 echo
-say 'Expected: 200 with id fe38f453-426a-4545-a04f-d0939039c5ef, which exchange 1 made'
-say 'In the report: exchange 2 answered 201 with id 7d334d96-fc9e-4a93-8474-ff36334be943'
+say 'Expected: 200 with id 3f57d3d5-e825-4900-b218-138ae6a2d71e, as request 1 made it'
+say 'In the report: request 2 answered 201 with id 1d77628a-ea68-470f-899e-2554758a4647'
