@@ -56,6 +56,11 @@ def merge(cases: int) -> Usage:
     return measure([BINARY, "report", f"{cases}-1/report.json", f"{cases}-2/report.json"])
 
 
+def verify(cases: int) -> Usage:
+    """A certificate of the embedded sandbox is judged in full, and then found incomplete."""
+    return measure([BINARY, "verify", f"{cases}/certificate.json", "--key", "key.pub"], exits=(3,))
+
+
 def open_page(cases: int) -> Usage:
     quiet = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
     flags = f"{quiet} --disable-component-update --disable-sync --user-data-dir=browser --screenshot=page.png"
@@ -90,7 +95,7 @@ def main() -> None:
         ("`demo --sign`, cases", 1000, lambda n: demo(n, "--sign", "key", "--out", str(n))),
         ("`report`, cases", 1000, lambda n: measure([BINARY, "report", f"{n}/report.json"])),
         ("`report` of two shards, cases", 1000, merge),
-        ("`verify`, cases", 1000, lambda n: measure([BINARY, "verify", f"{n}/certificate.json", "--key", "key.pub"])),
+        ("`verify`, cases", 1000, verify),
         ("`run` loading the sandbox, transactions", 800, load),
     ]
     if shutil.which("chromium"):

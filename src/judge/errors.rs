@@ -11,7 +11,7 @@ use super::creates::topic_of_duplicate;
 use super::expect::Meaning;
 use super::intents::Intents;
 use super::{Case, Difference};
-use crate::model::{Exchange, History, Kind, Occurrence, Purpose, Topic};
+use crate::model::{Exchange, History, Kind, Occurrence, Purpose, Step, Topic};
 
 /// Enough for a case that runs alone, with few other requests to compare with, to reach the bounds below.
 const MOST_REPEATS: usize = 9;
@@ -140,7 +140,9 @@ impl<'a> Spot<'a> {
         let repeats =
             history.events.iter().filter(|event| event.what == Occurrence::RepeatedAfterError).count();
         let is_suspect = others.failed == 0 && (is_applications || recurred > 0);
-        match (is_suspect, is_clean_now) {
+        // No round can follow the late replay. If its retries failed too, the step counts as not played.
+        let is_last_chance = matches!(history.plan.get(self.last_step), Some(Step::LateReplay(_)));
+        match (is_suspect, is_clean_now || is_last_chance) {
             (false, true) => Blame::Passing,
             _ if repeats < MOST_REPEATS => Blame::Open,
             _ => Blame::Unclear,

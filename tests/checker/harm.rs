@@ -78,9 +78,10 @@ fn a_signal_cleans_up_writes_the_reports_and_exits_3() {
         let mut cli = retrysafe("run sender::keyless transaction::keyless --watch 10m").against(&server);
         let child = cli.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut requests = 0;
+        // The control, and two payments without a key.
         let is_watching = (0..300).any(|_| {
             std::thread::sleep(std::time::Duration::from_millis(200));
-            std::mem::replace(&mut requests, server.requests()) == requests && server.payouts().len() == 2
+            std::mem::replace(&mut requests, server.requests()) == requests && server.payouts().len() == 3
         });
         assert!(is_watching);
         let kill = format!("kill {signal} {}", child.id());
@@ -91,6 +92,6 @@ fn a_signal_cleans_up_writes_the_reports_and_exits_3() {
         assert_eq!(ran.cases(Verdict::Inconclusive), ["transaction::keyless"]);
         assert!(ran.path("junit.xml").exists());
         let payments = ran.report().created.into_iter().filter(|made| &*made.resource == "transaction");
-        assert_eq!(payments.map(|made| made.cleaned).collect::<Vec<_>>(), [true, true]);
+        assert_eq!(payments.map(|made| made.cleaned).collect::<Vec<_>>(), [true; 3]);
     }
 }

@@ -38,6 +38,15 @@ fn an_error_on_a_replay_must_recur_and_spare_other_requests() {
 }
 
 #[test]
+fn a_passing_error_on_the_late_replay_needs_no_further_round() {
+    for (status, others, expected) in [(503, SOUND, PASS), (500, FLAKY, PASS), (500, SOUND, UNCLEAR)] {
+        let plan = vec![Step::Create(Call::to(0)), Step::LateReplay(Call::to(0))];
+        let history = History { plan, steps_done: 2, ..replays(&[status], others) };
+        check_history(&stated(&[Replay]), &history, expected);
+    }
+}
+
+#[test]
 fn a_connection_that_is_closed_on_every_replay_is_a_breach() {
     let mut history = replays(&[500; 3], SOUND);
     for exchange in history.exchanges.iter_mut().filter(|exchange| exchange.outcome.is_failure()) {
