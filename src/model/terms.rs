@@ -53,7 +53,8 @@ pub struct Statuses {
     /// For a known key. Any 2xx if empty.
     #[serde(skip_serializing_if = "is_default")]
     pub replayed: Vec<u16>,
-    /// Further statuses, of any class, that mean "already made".
+    /// Further statuses, of any class, that mean "already made". A suite may give them as text, with commas.
+    #[schemars(extend("type" = ["array", "string"]))]
     #[serde(skip_serializing_if = "is_default")]
     pub already_made: Vec<u16>,
     /// Lawful for a duplicate while the first request is still running.
