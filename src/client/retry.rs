@@ -113,15 +113,26 @@ impl Client {
                 outgoing.payment.as_ref().map(|(ledger, price)| (*ledger, std::slice::from_ref(price)));
             let reservation = self.clear_to_send(outgoing.tenant, &mut request, payment).await?.pop();
             let [request] = request;
-            let sent = self.transport.send(&request, outgoing.new_connection).await;
+            let mut sent = self.transport.send(&request, outgoing.new_connection).await;
             let then = self.decide(&outgoing, &request, &sent, &mut tries).await;
             // A pool may hold more connections that the server has closed.
             outgoing.new_connection |= sent.outcome.answer().is_none();
+            if matches!(then, Ok(Then::TryAgain)) {
+                self.excuse_old_token(outgoing.tenant, &request, &mut sent).await;
+            }
             let recorded = record(request, sent, reservation);
             match then? {
                 Then::Return => return Ok(recorded),
                 Then::TryAgain => self.sleep(FIRST_PAUSE * 2_u32.pow(tries.failed.saturating_sub(1))).await?,
             }
+        }
+    }
+
+    /// A gateway may refuse an old token with 403, which must not be judged as the application's answer.
+    pub async fn excuse_old_token(&self, tenant: Tenant, request: &Request, sent: &mut Sent) {
+        let is_forbidden = sent.outcome.answer().is_some_and(|answer| answer.status == 403);
+        if is_forbidden && self.drop_token(tenant, request).await {
+            sent.outcome = Outcome::NotSent { why: "refused with 403, so the token is renewed".to_owned() };
         }
     }
 

@@ -55,6 +55,29 @@ fn a_json_login_is_repeated_once_its_token_is_refused() {
 }
 
 #[test]
+fn a_token_that_lapses_at_any_request_is_no_breach() {
+    let jobs = ["replay", "race", "lost"].into_iter().flat_map(|rule| (1..5).map(move |uses| (rule, uses)));
+    let alarms = crate::support::side_by_side(jobs.collect(), |(rule, uses)| {
+        let (recorder, seen) = (Recorder::default(), Arc::new(AtomicUsize::new(0)));
+        let gateway = move |request: &Received| {
+            let has_lapsed = seen.load(Relaxed) >= uses;
+            if request.uri.path() == "/login" {
+                let token = if has_lapsed { "second-token" } else { "first-token" };
+                return Some(Json(json!({ "accessToken": token })).into_response());
+            }
+            seen.fetch_add(1, Relaxed);
+            let is_refused = has_lapsed && request.header("authorization").ends_with("first-token");
+            is_refused.then(|| StatusCode::FORBIDDEN.into_response())
+        };
+        let server = Server::http(recorder.router_with(gateway, |_| json!({})));
+        let login = "auth.oauth2 = { token_url = '/login', body = { clientId = 'a' } }";
+        let ran = run_extended(&server.url, rule, login).var("body", "{}").run();
+        (ran.code != 0).then(|| format!("{rule}, after {uses}: {}", ran.text))
+    });
+    assert!(alarms.is_empty(), "{}", alarms.concat());
+}
+
+#[test]
 fn a_halted_run_cleans_up_with_the_token_that_it_has() {
     let (recorder, creates) = (Recorder::default(), Arc::new(AtomicUsize::new(0)));
     let intercept = move |request: &Received| match request.uri.path() {

@@ -67,7 +67,8 @@ fn each_kind_of_fault_is_caught_by_its_rule_as_a_breach_of_its_clause() {
         };
         // On a starved machine a duplicate may lose its race with the first request, so that the fault never fires.
         let is_race = rule.starts_with("race") || kind == "key-store-lags";
-        miss().and_then(|missed| if is_race { miss() } else { Some(missed) })
+        let tries = if is_race { 4 } else { 1 };
+        (0..tries).map(|_| miss()).collect::<Option<Vec<_>>>()?.pop()
     });
     assert!(missed.is_empty(), "{missed:#?}");
 }

@@ -172,7 +172,10 @@ async fn release<'a>(
         client.clear_to_send(tenant, &mut requests, Some((&session.ledger, prices))).await?.into_iter();
     on_leaving();
     let how = Release { stagger: race.stagger.map(gap), ..session.learnt.release.get() };
-    let released = client.transport.burst(&requests, how).await;
+    let mut released = client.transport.burst(&requests, how).await;
+    for (request, sent) in requests.iter().zip(&mut released.sent) {
+        client.excuse_old_token(tenant, request, sent).await;
+    }
     if released.was_ignored && released.sent.iter().any(|sent| sent.outcome.answer().is_some()) {
         session.learnt.release.update(|known| Release { expects_continue: false, ..known });
     }

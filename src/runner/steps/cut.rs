@@ -71,7 +71,8 @@ async fn cut_and_retry(
             .pop();
         let ([request], known_id) = (request, player.drafts.id_of(call.record));
         session.expect_answer(&draft, known_id);
-        let sent = client.transport.cut(&request, at, linger).await;
+        let mut sent = client.transport.cut(&request, at, linger).await;
+        client.excuse_old_token(call.tenant, &request, &mut sent).await;
         let observed = client.observe(&sent.outcome);
         was_sent = !matches!(
             &sent.outcome,
