@@ -56,6 +56,13 @@ fn table(args: &ListArgs) -> anyhow::Result<String> {
     }
     let skipped = plan.cases.iter().filter(|case| case.skip.is_some()).count();
     writeln!(text, "\n{} cases, {skipped} of them skipped.", plan.cases.len())?;
+    if !plan.left_out.is_empty() {
+        writeln!(
+            text,
+            "Left out, because given accounts cannot be made again: {}.",
+            plan.left_out.join(", ")
+        )?;
+    }
     Ok(text + &summary(&plan, &options) + &trials(&plan))
 }
 

@@ -18,6 +18,7 @@ mod player;
 mod readiness;
 mod recheck;
 mod routes;
+mod selection;
 mod session;
 mod shrink;
 mod steps;
@@ -39,8 +40,9 @@ pub use cost::{Cost, USUAL_STEPS};
 pub use doctor::{Checkup, examine};
 pub use options::Options;
 pub use oversight::{interrupted, oversee};
-pub use plan::{Case, Plan, Selection};
+pub use plan::{Case, Plan};
 pub use recheck::Recheck;
+pub use selection::{Selection, possible_cases};
 use session::Session;
 
 /// What a run tells whoever watches it.

@@ -7,20 +7,13 @@ use anyhow::{bail, ensure};
 
 use super::Options;
 use super::cost::{self, Cost};
+use super::selection::possible_cases;
 use crate::judge::failures;
 use crate::model::{Body, Call, Key, Profile, Shard, Source, Step, Tenant, Terms, Topic};
 use crate::rules::failures::FailureRule;
 use crate::rules::{RULES, Rule, Script, Subject};
 use crate::suite::document::suggestion;
 use crate::suite::{Resource, Suite, seed_of};
-
-/// Selects cases by name, as libtest does.
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    pub filters: Vec<String>,
-    pub skips: Vec<String>,
-    pub exact: bool,
-}
 
 pub struct Plan {
     /// In the order in which they start.
@@ -30,6 +23,8 @@ pub struct Plan {
     pub pace: Option<NonZeroU32>,
     /// In a shard, the names of all the shards' cases.
     pub of_all_shards: Vec<String>,
+    /// The selected cases that need new records where only given ones can be used. No input could make them run.
+    pub left_out: Vec<String>,
 }
 
 pub struct Case {
@@ -53,33 +48,20 @@ pub struct Case {
     pub(super) seed: u64,
 }
 
-impl Selection {
-    pub fn selects(&self, name: &str) -> bool {
-        let matches = |pattern: &String| self.matches(pattern, name);
-        (self.filters.is_empty() || self.filters.iter().any(matches)) && !self.skips.iter().any(matches)
-    }
-
-    /// A filter that matches none of the names. One misspelt among several would shrink a gate without a sign.
-    pub fn idle_filter<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> Option<&String> {
-        self.filters.iter().find(|filter| !names.clone().any(|name| self.matches(filter, name)))
-    }
-
-    fn matches(&self, pattern: &str, name: &str) -> bool {
-        if self.exact { name == pattern } else { name.contains(pattern) }
-    }
-
-    pub fn as_typed(&self) -> Vec<String> {
-        self.filters.iter().cloned().chain(self.skips.iter().map(|skip| format!("--skip {skip}"))).collect()
-    }
-}
-
 impl Plan {
     pub fn new(suite: &Suite, options: &Options, pace: Option<NonZeroU32>) -> anyhow::Result<Self> {
-        let mut cases = generate(suite, options);
+        let (mut cases, mut left_out) = generate(suite, options);
         ensure!(!cases.is_empty(), "the suite gives no cases in this profile: give a resource `clauses`");
         let selection = &options.selection;
+        if !selection.skips.is_empty() {
+            selection.check_skips(&possible_cases(suite))?;
+        }
+        left_out.retain(|name| selection.selects(name));
         let names = || cases.iter().map(|case| case.name.as_str());
         if let Some(filter) = selection.idle_filter(names()) {
+            if let Some(name) = left_out.iter().find(|name| selection.matches(filter, name)) {
+                bail!("{name} needs new records, so it cannot run on given accounts");
+            }
             let (profile, hint) = (options.profile.name(), suggestion(filter, names()));
             bail!("no case of the {profile} profile matches `{filter}`{hint} (`retrysafe list` shows them)");
         }
@@ -102,7 +84,7 @@ impl Plan {
                 None => cost::of_case(suite, case, options),
             };
         }
-        Ok(Self { cost: cost::of_run(suite, &cases, options, pace), cases, pace, of_all_shards })
+        Ok(Self { cost: cost::of_run(suite, &cases, options, pace), cases, pace, of_all_shards, left_out })
     }
 }
 
@@ -136,8 +118,9 @@ pub fn sources(suite: &Suite, resource: &Resource, options: &Options) -> Vec<Sou
     stated.chain(options.counters().into_iter().filter(|_| is_subject)).collect()
 }
 
-fn generate(suite: &Suite, options: &Options) -> Vec<Case> {
-    let mut cases = Vec::new();
+/// The cases, and the names of those that are left out.
+fn generate(suite: &Suite, options: &Options) -> (Vec<Case>, Vec<String>) {
+    let (mut cases, mut left_out) = (Vec::new(), Vec::new());
     for resource in suite.resources.values() {
         let sources =
             if options.profile == Profile::Smoke { Vec::new() } else { sources(suite, resource, options) };
@@ -157,10 +140,15 @@ fn generate(suite: &Suite, options: &Options) -> Vec<Case> {
                 reach: options.reach(),
             };
             let Some(script) = (rule.plan)(&subject) else { continue };
-            let uses_disposable = suite.disposable(resource).is_some()
+            let can_use_disposable = resource.disposable.is_some()
                 && script.checks.contains(&Topic::Deactivate)
                 && !script.is_generated;
-            let skip = why_skipped(suite, resource, &script, uses_disposable);
+            if has_only_given_records(suite, resource) && !can_use_disposable {
+                left_out.push(name);
+                continue;
+            }
+            let uses_disposable = can_use_disposable && suite.disposable(resource).is_some();
+            let skip = why_skipped(suite, resource, &script);
             let is_counted = skip.is_none() && !sources.is_empty() && calls(&script).next().is_some();
             cases.push(Case {
                 name,
@@ -179,7 +167,7 @@ fn generate(suite: &Suite, options: &Options) -> Vec<Case> {
             });
         }
     }
-    cases
+    (cases, left_out)
 }
 
 fn queue(suite: &Suite, resource: &Resource, sources: &[Source]) -> Option<String> {
@@ -190,7 +178,7 @@ fn queue(suite: &Suite, resource: &Resource, sources: &[Source]) -> Option<Strin
     owner.is_none_or(|owner| suite.given(Tenant::Own, owner).is_some()).then(|| resource.name.to_string())
 }
 
-fn why_skipped(suite: &Suite, resource: &Resource, script: &Script, uses_disposable: bool) -> Option<String> {
+fn why_skipped(suite: &Suite, resource: &Resource, script: &Script) -> Option<String> {
     if script.steps.is_empty() && script.failure.is_none() {
         let list = if resource.witness.lacking.is_empty() {
             "witness.list".to_owned()
@@ -207,21 +195,16 @@ fn why_skipped(suite: &Suite, resource: &Resource, script: &Script, uses_disposa
             return Some(format!("it needs a second tenant: set {}", lacking.join(", ")));
         }
     }
-    // Records are given where they cannot be made, and a given one is deactivated only if it is the disposable one.
-    if resource.deactivate.is_none()
-        || resource.key.is_some()
-        || suite.given(Tenant::Own, resource).is_none()
-        || uses_disposable
-    {
-        return None;
+    if has_only_given_records(suite, resource) && suite.disposable(resource).is_none() {
+        let (kind, var) = (resource.name.replace('_', " "), resource.disposable.as_ref()?);
+        return Some(format!("it needs a {kind} that may be deactivated permanently: set {var}"));
     }
-    let kind = resource.name.replace('_', " ");
-    Some(match &resource.disposable {
-        Some(var) if script.checks.contains(&Topic::Deactivate) && !script.is_generated => {
-            format!("it needs a {kind} that may be deactivated permanently: set {var}")
-        }
-        _ => format!("it needs a new {kind} each time, and only given ones can be used"),
-    })
+    None
+}
+
+/// Records are given where they cannot be made, and a given one is deactivated only if it is the disposable one.
+fn has_only_given_records(suite: &Suite, resource: &Resource) -> bool {
+    resource.deactivate.is_some() && resource.key.is_none() && suite.given(Tenant::Own, resource).is_some()
 }
 
 /// Marks one plain create of each resource with a total or a counter as the control.

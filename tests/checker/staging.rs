@@ -35,8 +35,7 @@ impl Staging {
 fn given_accounts_pass_again_and_again() {
     let staging = Staging::new(&[], &["small-pages", "oldest-first"]);
     for is_first in [true, false] {
-        let ran = staging.given("run --rate 2900/min --settle 100ms").run().exits(0);
-        assert_eq!(ran.cases(Verdict::Skipped), ["funding_account::race"]);
+        let ran = staging.given("run --rate 2900/min --settle 100ms --no-skips").run().exits(0);
         let report = ran.report();
         let repeat = report.cases.iter().find(|case| case.name.ends_with("funding_account::repeat")).unwrap();
         assert!(repeat.judgement.upheld.contains(&"account.repeat".to_owned()));

@@ -18,7 +18,7 @@ use super::listing::Listing;
 use super::outcomes::judged;
 use super::session::Session;
 use super::steps::send_until_settled;
-use super::{Cost, Event, Options, conduct, open_session};
+use super::{Cost, Event, Options, conduct, open_session, possible_cases};
 use crate::client::{Client, OnFailure, Stop, TRIES, Target};
 use crate::judge::effects::{self, Effects, entries};
 use crate::judge::intents::intents;
@@ -67,6 +67,9 @@ impl Recheck {
         forced: bool,
     ) -> anyhow::Result<Self> {
         ensure!(stored.run.client.is_none(), "that is the report of a client; recheck takes one of a server");
+        let mut names = possible_cases(&suite);
+        names.extend(suite.resources.keys().map(|resource| format!("{}::{resource}::{RULE}", suite.name)));
+        options.selection.check_skips(&names)?;
         let keys = stored::keys(&stored, &suite, &options.selection);
         suite.require_vars(keys.keys().map(|name| &**name))?;
         let mut cost = Cost::default();
