@@ -3,6 +3,7 @@
 mod auth;
 mod cleanup;
 mod diagnosis;
+mod places;
 mod record;
 mod retry;
 mod target;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::paging::{self, Page};
 use super::{Reader, Unreadable};
-use crate::model::Request;
+use crate::model::{Fact, Request};
 use crate::suite::{List, Resource, text};
 
 /// More than a sender's limits allow rows for, at a hundred a page.
@@ -43,6 +43,12 @@ pub async fn read(reader: &mut Reader<'_>, search: &Search<'_>, first: &Request)
             }
             (status, _) => return Err(Unreadable(format!("reading the list gave {status}"))),
         };
+        if number == 0 {
+            reader.note_place(Fact::Rows, spec.rows.all(&json).find(|value| value.is_array()), &json);
+            if let Some(row) = rows.first() {
+                reader.note_place(Fact::RowId, search.resource.id.all(row).next().or(row.get("id")), row);
+            }
+        }
         let ids: Vec<_> = rows.iter().map(|row| search.id_of(row, &mut all_ids)).collect();
         if ids.is_empty() || ids == previous {
             return Ok(found);

@@ -9,7 +9,7 @@ pub mod total;
 use serde_json::Value;
 
 use crate::client::{Client, OutgoingRequest, Stop};
-use crate::model::{Answer, Exchange, Purpose, Request, Seen, Tenant};
+use crate::model::{Answer, Exchange, Fact, Purpose, Request, Seen, Tenant};
 
 /// Why a source could not be read this time.
 #[derive(Debug)]
@@ -30,6 +30,13 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// Notes where the last answer held a fact.
+    fn note_place(&mut self, fact: Fact, part: Option<&Value>, whole: &Value) {
+        if let Some(last) = self.log.last_mut() {
+            self.client.note_place(last, fact, part, whole);
+        }
+    }
+
     /// The application's answer, unmasked, with its body as JSON.
     async fn fetch(&mut self, request: Request) -> Result<(Answer, Value), Unreadable> {
         let (client, log) = (self.client, &mut *self.log);

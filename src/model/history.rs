@@ -89,6 +89,12 @@ pub struct Exchange {
     pub burst: Option<usize>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub seen: Seen,
+    /// The values in the request that were made up for this run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub generated: Vec<super::Generated>,
+    /// Where the answer held each fact, as a JSON pointer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub places: Vec<(super::Fact, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -246,6 +252,8 @@ impl Exchange {
             place: None,
             burst: None,
             seen: Seen::default(),
+            generated: Vec::new(),
+            places: Vec::new(),
         }
     }
 

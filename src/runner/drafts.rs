@@ -11,7 +11,7 @@ use super::keys::Keys;
 use super::session::Session;
 use crate::client::Stop;
 use crate::judge::{EXPIRY_ROUNDING_US, Expiry, expiry_of};
-use crate::model::{Attempt, Body, Call, Exchange, Price, Purpose, Request, Step, Tenant};
+use crate::model::{Attempt, Body, Call, Exchange, Generated, Origin, Price, Purpose, Request, Step, Tenant};
 use crate::suite::{Fake, Record, Resource, Scope, new_uuid, variation};
 
 /// Inputs that were made ahead are replaced if they have less time left than this.
@@ -28,6 +28,8 @@ pub struct Draft<'a> {
     /// What it was filled from.
     pub scope: Scope,
     pub body: Value,
+    /// The made-up values that the request may hold.
+    pub generated: Vec<Generated>,
     /// It makes something that a case needs, and is not itself under test.
     pub is_set_up: bool,
 }
@@ -259,10 +261,14 @@ impl<'a> Drafts<'a> {
         let address = if matches!(call.body, Body::Changed | Body::Renewed) { &first } else { &scope };
         let mut request =
             session.client.request(call.tenant, &resource.method, &resource.path, address, turn)?;
+        let mut generated = scope.unique_values();
         if let Some((name, number)) = session.client.suite.ignored_header.as_ref().zip(call.header) {
-            request.headers.push((name.clone(), self.keys.header_value(number)));
+            let value = self.keys.header_value(number);
+            generated.push(Generated::new(Origin::Uuid, &value));
+            request.headers.push((name.clone(), value));
         }
         let key = resource.key.as_ref().and_then(|_| self.keys.key(call.record, call.key));
+        generated.extend(self.keys.origin(call.record, call.key, |key| resource.key_as_sent(key)));
         let payload = if first_body.as_ref().is_some_and(|first| *first != body) { turn + 1 } else { 0 };
         let body = resource.write(&mut request, body, key.as_deref(), call.body == Body::Reformatted);
         let attempt = Attempt {
@@ -274,7 +280,7 @@ impl<'a> Drafts<'a> {
             inputs_expire_us: expiry_of_inputs(session, resource, &scope, log).map(|it| it.earliest_us),
             ..Attempt::default()
         };
-        Ok(Draft { request, attempt, resource, price, scope, body, is_set_up: false })
+        Ok(Draft { request, attempt, resource, price, scope, body, generated, is_set_up: false })
     }
 
     async fn varied_scope(
@@ -324,6 +330,8 @@ pub fn set_up_draft<'a>(
     let mut request = session.client.request(tenant, &resource.method, &resource.path, scope, 0)?;
     let key = resource.key.as_ref().map(|_| new_uuid().to_string());
     let body = resource.write(&mut request, resource.body.json(scope)?, key.as_deref(), false);
+    let mut generated = scope.unique_values();
+    generated.extend(key.iter().map(|key| Generated::new(Origin::Key, resource.key_as_sent(key))));
     let attempt = Attempt { call: Call { tenant, ..Call::default() }, key, ..Attempt::default() };
     Ok(Draft {
         request,
@@ -332,6 +340,7 @@ pub fn set_up_draft<'a>(
         price: resource.price(scope),
         scope: scope.clone(),
         body,
+        generated,
         is_set_up: true,
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::model::Key;
+use crate::model::{Generated, Key, Origin};
 use crate::suite::new_uuid;
 
 #[derive(Default)]
@@ -29,6 +29,28 @@ impl Keys {
             Key::UpperCased(other) => of(other).to_uppercase(),
             Key::Padded(other) => format!(" {} ", of(other)),
             Key::FreeForm => format!("order:2027/{0}_{0}", of(record)),
+        })
+    }
+
+    /// The random part of the key, as it is sent, and how it was made.
+    pub fn origin(
+        &mut self,
+        record: usize,
+        form: Key,
+        as_sent: impl Fn(&str) -> String,
+    ) -> Option<Generated> {
+        let mut key = |record, form| self.key(record, form).map(|key| as_sent(&key));
+        Some(match form {
+            Key::LastDiffers(other)
+            | Key::FirstDiffers(other)
+            | Key::Transposed(other)
+            | Key::UpperCased(other) => Generated::new(
+                Origin::NearKey { of: key(other, Key::Fresh)?, change: form },
+                key(record, form)?,
+            ),
+            Key::Padded(other) => Generated::new(Origin::Key, key(other, Key::Fresh)?),
+            Key::FreeForm => Generated::new(Origin::Key, key(record, Key::Fresh)?),
+            _ => Generated::new(Origin::Key, key(record, form)?),
         })
     }
 

@@ -135,7 +135,11 @@ impl Session {
             .map(|resource| resource.sighting(&purpose, reply.status, &reply.json))
             .unwrap_or_default();
         reply.id.clone_from(&seen.id);
-        log.push(self.client.exchange(purpose, request, sent, seen));
+        let mut exchange = self.client.exchange(purpose, request, sent, seen);
+        if let Some(resource) = resource {
+            self.client.note_places(&mut exchange, resource, &reply.json);
+        }
+        log.push(exchange);
         reply
     }
 
@@ -219,7 +223,10 @@ impl Session {
         if let Some(id) = reply.id.as_deref().filter(|id| Some(*id) != known_id && !is_parents(id)) {
             self.list_as_ours(resource, draft.call().tenant, &draft.scope, id);
         }
-        log.push(self.client.exchange(draft.purpose(), request, sent, seen));
+        let mut exchange = self.client.exchange(draft.purpose(), request, sent, seen);
+        exchange.note_generated(&draft.generated);
+        self.client.note_places(&mut exchange, resource, &reply.json);
+        log.push(exchange);
         reply
     }
 

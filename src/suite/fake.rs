@@ -11,6 +11,8 @@ use rust_decimal::prelude::ToPrimitive;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
+use crate::model::{Generated, Origin};
+
 const WOMEN: [&str; 8] = ["Inês", "María José", "Conceição", "Lucía", "Nora", "Helena", "Begoña", "Letícia"];
 const MEN: [&str; 8] = ["João", "Andrés", "Sebastião", "Íñigo", "Tomás", "Caio", "Raúl", "Walter"];
 const SURNAMES: [&str; 8] =
@@ -104,6 +106,21 @@ impl Fake {
         "uuid",
         "tag",
     ];
+
+    /// The values that a server may refuse to see twice.
+    pub fn unique_values(self: &Arc<Self>) -> Vec<Generated> {
+        let fields = [
+            ("uuid", Origin::Uuid),
+            ("us_phone", Origin::Phone),
+            ("br_phone", Origin::Phone),
+            ("cpf", Origin::Cpf),
+        ];
+        let values = fields.into_iter().filter_map(|(name, origin)| {
+            Some(Generated::new(origin, self.get_value(&name.into())?.as_str()?))
+        });
+        // Without the "rs" in front, which a surname writes with a capital.
+        values.chain([Generated::new(Origin::Letters, &self.mark()[2..])]).collect()
+    }
 
     /// Of fixed length, so that a search for one record's mark finds no other's.
     fn mark(&self) -> String {

@@ -33,6 +33,11 @@ impl Scope {
         Self { fake: Some(Arc::new(fake)), ..self }
     }
 
+    /// The generated data that must be new if a request is made again.
+    pub fn unique_values(&self) -> Vec<crate::model::Generated> {
+        self.fake.as_ref().map(Fake::unique_values).unwrap_or_default()
+    }
+
     /// The scope of the paths that address one record.
     pub fn with_id(&self, id: &str) -> Self {
         Self { id: Some(id.into()), ..self.clone() }

@@ -276,6 +276,7 @@ impl Recheck {
             price: key.price(resource),
             scope,
             body: key.body(),
+            generated: Vec::new(),
             is_set_up: false,
         })
     }
