@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::causes::Cause;
 use super::{Case, Difference, state};
 use crate::model::{Exchange, History, Kind, Occurrence, Purpose, Topic};
 
@@ -37,7 +38,7 @@ pub struct Untouched {
 
 impl Case<'_> {
     /// Keeps each field that differs between two sightings, for `judge` to blame or excuse.
-    pub fn compare(&mut self, topic: Topic, cause: &'static str, [before, after]: [(usize, &Exchange); 2]) {
+    pub fn compare(&mut self, topic: Topic, cause: Cause, [before, after]: [(usize, &Exchange); 2]) {
         if is_control(self.history, after.1) {
             return;
         }

@@ -158,11 +158,7 @@ fn duplicate(case: &mut Case, intent: &Intent, original: &Try, this: &Try, ids_t
         let difference = differs(Kind::SecondRecord).likely(causes::missed(terms, intent, original, this));
         case.breach(if is_scope { Topic::Tenant } else { topic }, difference);
     } else if this.meaning == Meaning::NamesRecord {
-        case.note(
-            Topic::Replay,
-            differs(Kind::Refused)
-                .likely("a known key is refused or redirected, and the answer names its record"),
-        );
+        case.note(Topic::Replay, differs(Kind::Refused).likely(causes::KNOWN_KEY_REDIRECTED));
     } else if terms.status.already_made.contains(&status)
         || (terms.status.states(status) && !this.exchange.succeeded())
     {
@@ -170,7 +166,7 @@ fn duplicate(case: &mut Case, intent: &Intent, original: &Try, this: &Try, ids_t
     } else if original.id().is_none() && this.id().is_none() && !terms.is_any_api() {
         // That the suite finds no id in any answer is a doubt already.
     } else if this.id().is_none() && !terms.is_any_api() {
-        let cause = "a duplicate is recognised, but its answer does not hold the record";
+        let cause = causes::RECORD_NOT_RETURNED;
         case.breach(topic, differs(Kind::EmptyAnswer).likely(cause));
     } else if !terms.status.is_replayed(status) {
         case.breach(topic, differs(Kind::WrongStatus).likely(causes::STATUS_IS_THE_SAME));
@@ -185,7 +181,7 @@ fn duplicate(case: &mut Case, intent: &Intent, original: &Try, this: &Try, ids_t
 fn same_result(case: &mut Case, topic: Topic, original: &Try, this: &Try) {
     let (terms, status) = (case.terms, this.status());
     let is_other_payload = this.situation.is_other_payload;
-    let cause = if is_other_payload { causes::BODY_IS_APPLIED } else { "a replay writes to the record" };
+    let cause = if is_other_payload { causes::BODY_IS_APPLIED } else { causes::RETRY_WRITES };
     let pair = [(original.number, original.exchange), (this.number, this.exchange)];
     case.compare(topic, cause, pair);
 

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Case, Difference};
+use super::{Case, Difference, causes};
 use crate::model::{Exchange, Kind, Purpose, Topic};
 
 type Numbered<'a> = (usize, &'a Exchange);
@@ -43,24 +43,18 @@ fn judge_calls(case: &mut Case, record: usize, calls: &[Numbered]) {
         if !call.succeeded() && call.seen.active.is_none() {
             let cause = match (is_first, call.burst) {
                 (true, _) => None,
-                (false, Some(_)) => {
-                    Some("a deactivation that finds another at work, or done, is treated as an error")
-                }
-                (false, None) => Some("an inactive record is treated as missing, or as a conflict"),
+                (false, Some(_)) => Some(causes::OVERLAPPING_DEACTIVATION_FAILS),
+                (false, None) => Some(causes::INACTIVE_REFUSED),
             };
             case.breach(topic, differs(Kind::Refused, "a 2xx", "").likely(cause));
         } else if is_another {
             let difference =
                 differs(Kind::MergedRecords, "the record that was named", " with another record");
-            case.breach(Topic::Header, difference.likely("answers are cached by the header"));
+            case.breach(Topic::Header, difference.likely(causes::CACHED_BY_HEADER));
         } else if call.burst.is_some() {
             // Overlapping calls may see any stage of each other; their state is read once they have ended.
         } else if call.seen.active == Some(true) {
-            let cause = if is_first {
-                "the answer shows the record before the change"
-            } else {
-                "the call toggles the flag"
-            };
+            let cause = if is_first { causes::OLD_STATE_RETURNED } else { causes::FLAG_TOGGLED };
             case.breach(
                 topic,
                 differs(Kind::StillActive, "the inactive record", " with the record active").likely(cause),
@@ -70,11 +64,7 @@ fn judge_calls(case: &mut Case, record: usize, calls: &[Numbered]) {
                 unreadable(case, call, differs(Kind::EmptyAnswer, "the inactive record", " without it"));
             }
         } else if let Some(before) = previous.replace((number, call)) {
-            case.compare(
-                topic,
-                "a repeated deactivation writes to the record again",
-                [before, (number, call)],
-            );
+            case.compare(topic, causes::DEACTIVATION_WRITES_AGAIN, [before, (number, call)]);
         }
     }
 }
@@ -83,10 +73,7 @@ fn judge_calls(case: &mut Case, record: usize, calls: &[Numbered]) {
 fn unreadable(case: &mut Case, call: &Exchange, difference: Difference) {
     let is_empty = call.outcome.answer().is_some_and(|answer| answer.body.trim().is_empty());
     if is_empty || case.history.exchanges.iter().any(|exchange| exchange.seen.active.is_some()) {
-        case.breach(
-            Topic::Repeat,
-            difference.likely("a repeated deactivation takes a short cut that returns no record"),
-        );
+        case.breach(Topic::Repeat, difference.likely(causes::INACTIVE_NOT_RETURNED));
     } else {
         case.doubt("the suite's `deactivate.active` path finds nothing in any answer");
     }

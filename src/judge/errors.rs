@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::creates::topic_of_duplicate;
 use super::expect::Meaning;
 use super::intents::Intents;
-use super::{Case, Difference};
+use super::{Case, Difference, causes};
 use crate::model::{Exchange, History, Kind, Occurrence, Purpose, Step, Topic};
 
 /// Enough for a case that runs alone, with few other requests to compare with, to reach the bounds below.
@@ -188,26 +188,26 @@ pub fn judge(case: &mut Case, intents: &Intents) {
     }
 }
 
-fn topic_and_cause(case: &Case, intents: &Intents, number: usize) -> (Topic, &'static str) {
+fn topic_and_cause(case: &Case, intents: &Intents, number: usize) -> (Topic, causes::Cause) {
     let (earlier, failed) = (&case.history.exchanges[..number - 1], &case.history.exchanges[number - 1]);
     match &failed.purpose {
         Purpose::Create(attempt) => {
             let intent = &intents[&attempt.call.record];
             let this = intent.tries.iter().find(|one| one.number == number).unwrap_or(intent.first());
             let cause = match failed.burst {
-                Some(_) => "the loser of a race gets the constraint's error instead of the winner's record",
-                None => "the path that answers a known key fails",
+                Some(_) => causes::RACE_LOSER_FAILS,
+                None => causes::RETRY_CODE_FAILS,
             };
             (topic_of_duplicate(case, intent, this), cause)
         }
         Purpose::Deactivate { .. } if failed.burst.is_some() => {
-            (Topic::Repeat, "a deactivation that finds another at work is treated as an error")
+            (Topic::Repeat, causes::OVERLAPPING_DEACTIVATION_FAILS)
         }
         Purpose::Deactivate { .. } if earlier.iter().any(|other| other.purpose == failed.purpose) => {
-            (Topic::Repeat, "the path that deactivates an inactive record fails")
+            (Topic::Repeat, causes::INACTIVE_FAILS)
         }
-        Purpose::Deactivate { .. } => (Topic::Deactivate, "the deactivation fails"),
-        _ => (Topic::Read, "a read fails when it is repeated"),
+        Purpose::Deactivate { .. } => (Topic::Deactivate, causes::DEACTIVATION_FAILS),
+        _ => (Topic::Read, causes::REPEATED_READ_FAILS),
     }
 }
 

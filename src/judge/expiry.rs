@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use super::refusals::EXPIRY_ROUNDING_US;
 use super::state::{moment, same};
-use super::{Case, Difference};
+use super::{Case, Difference, causes};
 use crate::model::{Exchange, History, Kind, Purpose, Topic};
 
 /// Clocks tick in steps of up to 16 ms, and replicas' clocks differ by more.
@@ -75,7 +75,7 @@ fn born_expired(case: &mut Case, number: usize, made: &Exchange) {
     };
     let actual = format!("it expires at {expires} in request {number}");
     let difference = Difference::new(Kind::WrongExpiry, format!("an expiry after {since}"), actual, [number]);
-    case.breach(Topic::Fresh, difference.likely("the record has expired before it is handed out"));
+    case.breach(Topic::Fresh, difference.likely(causes::BORN_EXPIRED));
 }
 
 fn expires_later(case: &mut Case, first: (usize, &Exchange), last: (usize, &Exchange)) {
@@ -98,10 +98,7 @@ fn expires_later(case: &mut Case, first: (usize, &Exchange), last: (usize, &Exch
                 format!("{now} in request {number}"),
                 [first.0, number],
             );
-            case.breach(
-                Topic::Fresh,
-                difference.likely("a later create, or a read, moves an earlier record's expiry"),
-            );
+            case.breach(Topic::Fresh, difference.likely(causes::EXPIRY_MOVED));
         }
     }
     let gap_us = last.1.sent_us.saturating_sub(first.1.ended_us);
@@ -118,6 +115,6 @@ fn expires_later(case: &mut Case, first: (usize, &Exchange), last: (usize, &Exch
             format!("{later} in request {}", last.0),
             [first.0, last.0],
         );
-        case.breach(Topic::Fresh, difference.likely("a cached result is handed out under a new id"));
+        case.breach(Topic::Fresh, difference.likely(causes::CACHED_EXPIRY));
     }
 }

@@ -18,7 +18,8 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-use crate::model::{Finding, History, Judgement, Kind, Purpose, Report, Terms, Topic, Verdict};
+use crate::model::{Excess, Finding, History, Judgement, Kind, Purpose, Report, Terms, Topic, Verdict};
+use causes::Cause;
 pub use changes::Untouched;
 use effects::Effects;
 pub use expiry::{Expiry, expiry_of};
@@ -77,7 +78,8 @@ pub struct Difference {
     pub kind: Kind,
     expected: String,
     actual: String,
-    likely: Option<&'static str>,
+    likely: Option<Cause>,
+    excess: Option<Excess>,
     exchanges: Vec<usize>,
 }
 
@@ -91,11 +93,15 @@ impl Difference {
         let mut exchanges: Vec<_> = exchanges.into_iter().collect();
         exchanges.sort_unstable();
         exchanges.dedup();
-        Self { kind, expected: expected.into(), actual: actual.into(), likely: None, exchanges }
+        Self { kind, expected: expected.into(), actual: actual.into(), likely: None, excess: None, exchanges }
     }
 
-    fn likely(self, cause: impl Into<Option<&'static str>>) -> Self {
+    fn likely(self, cause: impl Into<Option<Cause>>) -> Self {
         Self { likely: cause.into(), ..self }
+    }
+
+    fn excess(self, excess: Excess) -> Self {
+        Self { excess: Some(excess), ..self }
     }
 }
 
@@ -140,7 +146,9 @@ impl<'a> Case<'a> {
             kind: difference.kind,
             expected: difference.expected,
             actual: difference.actual,
-            likely: difference.likely.map(str::to_owned),
+            likely: difference.likely.map(|cause| cause.likely.to_owned()),
+            fix: difference.likely.map(|cause| cause.fix.to_owned()),
+            excess: difference.excess,
             exchanges: difference.exchanges,
         };
         // One fault shows in every round and every replay, and once is enough to read.
@@ -183,12 +191,10 @@ impl<'a> Case<'a> {
             let (topic, cause) = match difference.kind {
                 _ if terms.is_any_api() => (Topic::Effect, None),
                 Kind::MissingEffect => (focus, None),
-                _ if effects.is_without_retry => (Topic::New, Some("every create pays more than once")),
+                _ if effects.is_without_retry => (Topic::New, Some(causes::FIRST_REQUEST_PAYS_TWICE)),
                 _ if has_retries => (Topic::Effect, None),
-                _ if focus == Topic::Read => (focus, Some("a read repeats the effect")),
-                _ => {
-                    (focus, Some("a create that is refused, or accepted once, has its effect more than once"))
-                }
+                _ if focus == Topic::Read => (focus, Some(causes::READ_PAYS)),
+                _ => (focus, Some(causes::EFFECT_WITHOUT_RECORD)),
             };
             let likely = cause.or(difference.likely);
             self.breach(topic, Difference { exchanges: exchanges.clone(), likely, ..difference.clone() });

@@ -120,16 +120,16 @@ fn judge_read<'a>(case: &mut Case<'a>, intents: &Intents, seen: &mut Sightings<'
             let actual = format!("request {number} shows it inactive");
             let difference =
                 Difference::new(Kind::StateChanged, "the record is still active", actual, [number]);
-            case.breach(Topic::Read, difference.likely("a read writes to the record"));
+            case.breach(Topic::Read, difference.likely(causes::READ_WRITES));
         }
     }
     let suspect = seen.suspect.take();
     if let Some(before) = seen.previous.replace((number, read)) {
         seen.was_compared = true;
         let cause = match suspect {
-            Some(Topic::Replay) => "a replay writes to the record, or a read does",
-            Some(_) => "a repeated deactivation writes to the record, or a read does",
-            None => "a read writes to the record",
+            Some(Topic::Replay) => causes::RETRY_OR_READ_WRITES,
+            Some(_) => causes::DEACTIVATION_OR_READ_WRITES,
+            None => causes::READ_WRITES,
         };
         case.compare(suspect.unwrap_or(Topic::Read), cause, [before, (number, read)]);
     }
@@ -150,16 +150,13 @@ fn judge_stale(case: &mut Case, seen: &Sightings, number: usize, stale: &Stale, 
             let expected = format!("the record is inactive since request {since}");
             let actual = format!("request {number} shows it active, {after}");
             let difference = Difference::new(Kind::StillActive, expected, actual, [*since, number]);
-            case.breach(
-                Topic::Deactivate,
-                difference.likely("the deactivation is not stored, or something undoes it"),
-            );
+            case.breach(Topic::Deactivate, difference.likely(causes::DEACTIVATION_LOST));
         }
         Stale::Missing => {
             let actual = format!("request {number} answered {}, {after}", read.outcome.summary());
             let difference = Difference::new(Kind::MissingRecord, "the record can be read", actual, [number]);
             if seen.is_deactivated {
-                case.breach(Topic::Deactivate, difference.likely("the record is removed, not deactivated"));
+                case.breach(Topic::Deactivate, difference.likely(causes::RECORD_REMOVED));
             } else {
                 case.breach(case.terms.focus().unwrap_or(Topic::Read), difference);
             }
@@ -173,7 +170,7 @@ fn readiness_changed<const N: usize>(case: &mut Case, expected: String, numbers:
     let actual = format!("it is {now} in request {number}");
     let difference =
         Difference::new(Kind::StateChanged, format!("the record is {expected}"), actual, numbers)
-            .likely("a replay starts the record's approval again");
+            .likely(causes::APPROVAL_RESTARTED);
     case.changes.push(Change {
         field: READINESS.into(),
         topic: Topic::Replay,

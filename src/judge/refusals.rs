@@ -30,10 +30,7 @@ pub fn turned_into_success(case: &mut Case, intent: &Intent, this: &Try) {
         let expected = format!("a refusal, as request {} got", refused.number);
         let difference =
             Difference::new(Kind::MissingEffect, expected, this.told(), [refused.number, this.number]);
-        case.breach(
-            Topic::Replay,
-            difference.likely("a refused request's key is stored as if it had succeeded"),
-        );
+        case.breach(Topic::Replay, difference.likely(causes::REFUSAL_STORED_AS_SUCCESS));
     }
 }
 
@@ -93,11 +90,9 @@ fn in_flight(case: &mut Case, intent: &Intent, this: &Try) {
     let expected = "a retry succeeds once the first request has ended";
     let difference = Difference::new(Kind::StuckKey, expected, actual, [intent.first().number, this.number]);
     let cause = match (intent.was_cut(), terms.is_any_api()) {
-        (true, _) => "the key's lock is not released when the caller hangs up",
-        (false, true) => {
-            "a known key is refused instead of replayed; if that status means \"already made\", give it as the variable `replayed`"
-        }
-        (false, false) => "a known key is refused instead of replayed",
+        (true, _) => causes::LOCK_KEPT_ON_HANG_UP,
+        (false, true) => causes::KNOWN_STATUS_UNDECLARED,
+        (false, false) => causes::KNOWN_KEY_REFUSED,
     };
     case.breach(topic, difference.likely(cause));
 }
@@ -141,10 +136,7 @@ fn unmade(case: &mut Case, intent: &Intent, this: &Try) {
     };
     if terms.status.compares_payloads() && intent.tries.iter().any(Try::is_half_sent) {
         // An API that stores errors and compares payloads may hold the half that it got against the retry.
-        return case.note(
-            Topic::Lost,
-            difference.likely("the cut request's error or payload is stored under the key"),
-        );
+        return case.note(Topic::Lost, difference.likely(causes::HALF_REQUEST_STORED));
     }
     case.breach(topic, difference.likely(causes::first_refused(terms, intent, this)));
 }

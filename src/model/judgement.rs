@@ -1,9 +1,10 @@
 //! What the evidence of one case means.
 
+use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, is_default};
+use super::{Kind, Source, is_default};
 
 /// In rising order of weight: when the runs of a repeated case differ, the heaviest stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -56,8 +57,34 @@ pub struct Finding {
     /// The cause that the evidence points to. Findings with one cause have the same text.
     #[serde(default, skip_serializing_if = "is_default")]
     pub likely: Option<String>,
+    /// What usually fixes that cause.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fix: Option<String>,
+    /// Present if a count showed more than was due.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub excess: Option<Excess>,
     /// The numbers of the exchanges that show it.
     pub exchanges: Vec<usize>,
+}
+
+/// How much more a count showed than the requests should have added, in the count's own unit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Excess {
+    pub source: Source,
+    pub extra: Decimal,
+    /// Absent if it is not known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub due: Option<Due>,
+    /// Where a total was read, below the base URL.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub path: Option<String>,
+}
+
+/// What some records should add to a count.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Due {
+    pub sum: Decimal,
+    pub records: usize,
 }
 
 impl Verdict {

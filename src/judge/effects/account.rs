@@ -10,7 +10,7 @@ use super::counters::{self, Outcome, Point};
 use super::payments::{self, Need, Payment, opening, value_before};
 use super::rows::{Matched, match_rows};
 use super::totals::{self, Balance, Totals};
-use crate::model::{Book, Count, Occasion, Reading, Source, Standing};
+use crate::model::{Book, Count, Due, Excess, Occasion, Reading, Source, Standing};
 
 pub struct Account<'a> {
     pub book: &'a Book,
@@ -99,6 +99,23 @@ impl<'a> Account<'a> {
         let (closing, totals) = (self.closing(Source::Total)?, self.totals(Basis::Asked));
         let moved = closing.value.unwrap_or_default() - totals.opening;
         Ok(totals::balance(totals, calibration, moved, closing.at_us))
+    }
+
+    /// A surplus in the source, where it is not known what the blamed cases should have added.
+    pub fn excess(&self, source: Source, extra: Decimal) -> Excess {
+        let path = self.book.total_path.clone().filter(|_| source == Source::Total);
+        Excess { source, extra, due: None, path }
+    }
+
+    /// A surplus in the total, beside what the payments of the blamed cases should have added.
+    pub fn excess_paid(&self, cases: &[Arc<str>], extra: Decimal, basis: Basis) -> Excess {
+        let theirs =
+            self.payments.iter().filter(|it| it.need != Need::Absent && cases.contains(&it.record.case));
+        // A payment that may or may not have been made leaves the sum unknown.
+        let amounts: Option<Vec<_>> =
+            theirs.map(|it| basis.of_payment(it).filter(|_| it.need == Need::Due)).collect();
+        let due = amounts.map(|amounts| Due { sum: amounts.iter().sum(), records: amounts.len() });
+        Excess { due, ..self.excess(Source::Total, extra) }
     }
 
     /// Whether a surplus in the total could be another caller's payment, since no list shows theirs.

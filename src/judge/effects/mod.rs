@@ -20,6 +20,7 @@ use indexmap::IndexMap;
 use rust_decimal::Decimal;
 
 use super::Difference;
+use crate::judge::causes;
 use crate::model::{CLOSING_RULE, Count, Counted, Kind, Occasion, Source, Standing};
 use account::Account;
 use basis::{Basis, Calibration, calibrate};
@@ -29,9 +30,6 @@ use totals::Balance;
 pub use totals::EDGE_ROWS;
 
 const PAGING_HINT: &str = "; if the list has pages, set `page`, `offset` or `cursor` in `witness.list`";
-const RETRY_PAYS: &str = "a retry starts a payout before it finds that its key is taken";
-const RETRY_INSERTS: &str = "a duplicate inserts a row before it finds that its key is taken";
-const RETRY_ACTS: &str = "a retry does its work again before it finds that its key is taken";
 
 /// What the count shows of one case.
 #[derive(Debug, Default)]
@@ -199,7 +197,7 @@ impl Audit<'_> {
                 actual,
                 [],
             )
-            .likely(RETRY_PAYS)
+            .likely(causes::RETRY_PAYS)
         };
         let mut values = account.book.readings_of(Source::Total).filter_map(|reading| reading.value);
         let has_moved = values.any(|value| value != totals.opening && !value.is_zero());
@@ -216,7 +214,8 @@ impl Audit<'_> {
                 let named = shares.into_iter().map(|(case, share)| (vec![case], share));
                 for (cases, share) in named.chain((rest >= basis::CENT).then(|| (account.candidates(), rest)))
                 {
-                    let effects = self.blame(&cases, paid_again(share));
+                    let effects = self
+                        .blame(&cases, paid_again(share).excess(account.excess_paid(&cases, share, basis)));
                     effects.surplus += share;
                     effects.is_without_retry = calibration.pays_twice;
                 }
@@ -234,7 +233,7 @@ impl Audit<'_> {
                     let difference = Difference::new(Kind::MissingEffect, expected, actual, []);
                     self.blame(
                         std::slice::from_ref(&payment.record.case),
-                        difference.likely("a record is accepted, but its payout never starts"),
+                        difference.likely(causes::PAYOUT_NOT_STARTED),
                     );
                 }
             }
@@ -249,8 +248,8 @@ impl Audit<'_> {
         for (record, row) in &account.rows.second_rows {
             let actual =
                 format!("the list also has {} under the same key, an id that no answer gave", row.id);
-            let difference =
-                Difference::new(Kind::SecondRecord, "one row for each key", actual, []).likely(RETRY_INSERTS);
+            let difference = Difference::new(Kind::SecondRecord, "one row for each key", actual, [])
+                .likely(causes::RETRY_INSERTS);
             self.blame(std::slice::from_ref(&self.count.records[*record].case), difference);
         }
         self.number(account, Source::List, Basis::Asked);
@@ -277,9 +276,9 @@ impl Audit<'_> {
             .map_or(Decimal::ZERO, |point| (point.excess - point.slack).max(Decimal::ZERO))
             .normalize();
         let (kind, cause) = match source {
-            Source::List => (Kind::SecondRecord, RETRY_INSERTS),
-            Source::Command => (Kind::SecondPayout, RETRY_ACTS),
-            Source::Total | Source::Provider => (Kind::SecondPayout, RETRY_PAYS),
+            Source::List => (Kind::SecondRecord, causes::RETRY_INSERTS),
+            Source::Command => (Kind::SecondPayout, causes::RETRY_ACTS),
+            Source::Total | Source::Provider => (Kind::SecondPayout, causes::RETRY_PAYS),
         };
         let too_many = |detail: &str| {
             Difference::new(
@@ -289,6 +288,7 @@ impl Audit<'_> {
                 [],
             )
             .likely(cause)
+            .excess(account.excess(source, excess))
         };
         // A row that only looks like ours may be anybody's, even under a payer of our own.
         let is_ours = |row: &&crate::model::Row| rows::owner(account.book, row) == rows::Owner::Ours;
@@ -318,10 +318,7 @@ impl Audit<'_> {
                 );
                 let difference =
                     Difference::new(Kind::MissingEffect, format!("{what}: one for each record"), actual, []);
-                self.blame(
-                    &[case],
-                    difference.likely("a write is answered from another request's stored result"),
-                );
+                self.blame(&[case], difference.likely(causes::OTHER_RESULT_RETURNED));
             }
             Outcome::Short(_) => self.doubt(
                 &account.cases(),

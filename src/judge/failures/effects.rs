@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
-use crate::model::{Kind, PlainWrite, ProviderCall, Rise, Source, Trial};
+use crate::judge::causes::{self, Cause};
+use crate::model::{Due, Excess, Kind, PlainWrite, ProviderCall, Rise, Source, Trial};
 
 /// Parts of a status that say that a payment has not been made, and that the API knows it.
 const UNPAID_WORDS: [&str; 12] = [
@@ -17,7 +18,8 @@ const UNPAID_WORDS: [&str; 12] = [
 pub struct Surplus {
     pub kind: Kind,
     pub actual: String,
-    pub likely: Option<&'static str>,
+    pub likely: Option<Cause>,
+    pub excess: Excess,
 }
 
 pub fn provider_surplus(trial: &Trial, plain: &PlainWrite) -> Option<Surplus> {
@@ -25,18 +27,13 @@ pub fn provider_surplus(trial: &Trial, plain: &PlainWrite) -> Option<Surplus> {
         let payouts = payouts(trial, route);
         let extra = payouts.get(*expected)?;
         let (how, likely) = match extra.key {
-            Some(_) => (
-                "under another provider key",
-                "the provider's key is not derived from something that outlasts the fault",
-            ),
-            None => (
-                "with no provider key",
-                "the provider is called again without a key, when the first call's outcome is unknown",
-            ),
+            Some(_) => ("under another provider key", causes::NEW_PROVIDER_KEY),
+            None => ("with no provider key", causes::NO_PROVIDER_KEY),
         };
         let actual =
             format!("the retry paid again {how} ({} payouts at {route}, expected {expected})", payouts.len());
-        Some(Surplus { kind: Kind::SecondPayout, actual, likely: Some(likely) })
+        let excess = excess(Source::Provider, payouts.len().into(), (*expected).into());
+        Some(Surplus { kind: Kind::SecondPayout, actual, likely: Some(likely), excess })
     })
 }
 
@@ -55,7 +52,13 @@ pub fn count_surplus(rise: &Rise, due: Decimal, owed: Decimal) -> Option<Surplus
         kind,
         actual: format!("{what} rose by {}, expected {}", rise.by.normalize(), due.normalize()),
         likely: None,
+        excess: excess(rise.source, rise.by.saturating_sub(owed), due),
     })
+}
+
+/// A trial is about one record.
+fn excess(source: Source, found: Decimal, due: Decimal) -> Excess {
+    Excess { source, extra: found.saturating_sub(due), due: Some(Due { sum: due, records: 1 }), path: None }
 }
 
 /// The first successful call under each key, and every one without a key.

@@ -73,6 +73,7 @@ pub fn judge(exploration: &Exploration, history: &History, statuses: &Statuses) 
             "in the watch after the last trial, {}; a count cannot show which fault caused it",
             surplus.actual
         ),
+        excess: Some(surplus.excess),
         ..Finding::default()
     }));
     // A second payout is the finding to show first.

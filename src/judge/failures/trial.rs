@@ -6,6 +6,7 @@ use rust_decimal::Decimal;
 
 use super::effects::{count_surplus, is_paid, provider_surplus};
 use super::{COMPLETES, ONE_EFFECT, RECOVERS};
+use crate::judge::causes::{self, Cause};
 use crate::model::{Exchange, Exploration, Finding, Kind, Source, Statuses, Trial};
 
 /// APIs that say "still running" with a 400 or a 422 say it in these words.
@@ -149,7 +150,8 @@ impl TrialView<'_> {
                 .find_map(|rise| count_surplus(rise, rise.unit, self.owed_before(rise.source)))
         };
         if let Some(surplus) = provider_surplus(self.trial, &self.exploration.plain).or_else(in_a_count) {
-            return Some(self.finding(ONE_EFFECT, surplus.kind, expected, surplus.actual, surplus.likely));
+            let finding = self.finding(ONE_EFFECT, surplus.kind, expected, surplus.actual, surplus.likely);
+            return Some(Finding { excess: Some(surplus.excess), ..finding });
         }
         let mut ids = self.writes().filter_map(|number| {
             let seen = &self.exchange(number).seen;
@@ -158,8 +160,7 @@ impl TrialView<'_> {
         let first = ids.next()?;
         let second = ids.find(|id| *id != first)?;
         let actual = format!("one key led to two records, {first} and {second}");
-        let likely =
-            "the key is not stored in one atomic step with the record, or is ignored when its store fails";
+        let likely = causes::KEY_STORED_APART;
         Some(self.finding(ONE_EFFECT, Kind::SecondRecord, expected, actual, Some(likely)))
     }
 
@@ -174,7 +175,7 @@ impl TrialView<'_> {
         let expected = "the payment is paid, or shows as failed or held".to_owned();
         let actual =
             format!("the payment was accepted, and was still not paid after {:?}", self.recovery_time());
-        let likely = "no replay, worker or sweep finishes a payment that was stored and not paid";
+        let likely = causes::PAYMENT_ABANDONED;
         Standing::Breached(self.finding(COMPLETES, Kind::MissingEffect, expected, actual, Some(likely)))
     }
 
@@ -190,7 +191,7 @@ impl TrialView<'_> {
             }
         };
         if self.reply(last) == Reply::InProgress {
-            let likely = "a lock or an \"in progress\" mark outlives the request that set it";
+            let likely = causes::LOCK_NEVER_EXPIRES;
             return breach(Kind::StuckKey, "the key stayed in progress", likely);
         }
         let controls: Vec<_> =
@@ -198,7 +199,7 @@ impl TrialView<'_> {
         match controls[..] {
             [] => Standing::Unfinished,
             [false, true] => {
-                let likely = "a broken connection to a dependency is never opened again";
+                let likely = causes::NO_RECONNECT;
                 breach(Kind::ServerError, "every write failed until the backend was restarted", likely)
             }
             [false, ..] => {
@@ -208,7 +209,7 @@ impl TrialView<'_> {
                 ))
             }
             _ if self.is_paid() == Some(true) => {
-                let likely = "an error of unknown outcome is stored under the key, or the retry trips over the first attempt";
+                let likely = causes::UNKNOWN_OUTCOME_STORED;
                 breach(Kind::EffectOfRefusal, "the payment was made, but retries still got an error", likely)
             }
             _ if self.exploration.allows_stored_errors
@@ -228,11 +229,7 @@ impl TrialView<'_> {
                 let is_refused =
                     self.exchange(last).outcome.answer().is_some_and(|answer| answer.status < 500);
                 let kind = if is_refused { Kind::Refused } else { Kind::ServerError };
-                breach(
-                    kind,
-                    "retries still failed, while new keys worked",
-                    "the retry trips over what the first attempt left",
-                )
+                breach(kind, "retries still failed, while new keys worked", causes::RETRY_CANNOT_RESUME)
             }
         }
     }
@@ -255,7 +252,7 @@ impl TrialView<'_> {
         kind: Kind,
         expected: String,
         actual: String,
-        likely: Option<&str>,
+        likely: Option<Cause>,
     ) -> Finding {
         let Trial { requests, retries, .. } = self.trial;
         let mut exchanges: Vec<_> =
@@ -266,7 +263,9 @@ impl TrialView<'_> {
             kind,
             expected,
             actual: format!("{}; {actual}", self.trial.describe(&self.exploration.plain)),
-            likely: likely.map(str::to_owned),
+            likely: likely.map(|cause| cause.likely.to_owned()),
+            fix: likely.map(|cause| cause.fix.to_owned()),
+            excess: None,
             exchanges,
         }
     }
