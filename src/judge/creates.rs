@@ -81,7 +81,11 @@ pub fn expected_new(case: &Case) -> String {
 
 pub fn expected_replay(case: &Case, original: &Try) -> String {
     let id = original.id().map(|id| format!(" with id {id}")).unwrap_or_default();
-    format!("{}{id}, as request {} made it", statuses(&case.terms.status.replayed), original.number)
+    format!(
+        "{}{id}, the record that request {} created",
+        statuses(&case.terms.status.replayed),
+        original.number
+    )
 }
 
 fn first(case: &mut Case, intents: &Intents, intent: &Intent, this: &Try) {
@@ -100,7 +104,7 @@ fn first(case: &mut Case, intents: &Intents, intent: &Intent, this: &Try) {
         let difference = Difference::new(Kind::WrongStatus, expected_new(case), this.told(), [this.number]);
         case.breach(topic, difference.likely(causes::STATUS_IS_THE_SAME));
     } else if let Body::SpentBy(_) = call.body {
-        let expected = "a refusal of an input that is already spent";
+        let expected = "a refusal of an input that is already used";
         case.note(topic, Difference::new(Kind::ReusedInput, expected, this.told(), [this.number]));
     }
     refusals::turned_into_success(case, intent, this);
@@ -120,7 +124,7 @@ fn first(case: &mut Case, intents: &Intents, intent: &Intent, this: &Try) {
 /// `this` should have made a record, and was given the id of `owner`'s.
 fn merged(case: &mut Case, intents: &Intents, owner: &Try, this: &Try, topic: Topic) {
     let call = this.attempt.call;
-    let actual = format!("{}, which request {} had made", this.told(), owner.number);
+    let actual = format!("{}, the record that request {} created", this.told(), owner.number);
     let difference =
         Difference::new(Kind::MergedRecords, expected_new(case), actual, [owner.number, this.number])
             .likely(causes::merged(case.terms, this));
@@ -192,7 +196,7 @@ fn same_result(case: &mut Case, topic: Topic, original: &Try, this: &Try) {
     } else if is_other_payload && terms.status.compares_payloads() {
         if !terms.status.changed.contains(&status) {
             let expected =
-                format!("{} for a known key with another payload", statuses(&terms.status.changed));
+                format!("{} for a known key with a different body", statuses(&terms.status.changed));
             case.note(Topic::Replay, Difference::new(Kind::WrongStatus, expected, this.told(), numbers));
         }
     } else if terms.status.same_on_replay

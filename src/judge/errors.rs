@@ -164,7 +164,7 @@ pub fn judge(case: &mut Case, intents: &Intents) {
     let history = case.history;
     for spot in spots(history, intents) {
         let Some((_, (number, failed))) = spot.first_failure() else { continue };
-        let (said, label) = (failed.outcome.summary(), failed.label());
+        let (said, label) = (failed.outcome.summary(), history.label(number));
         let failures: Vec<_> = spot.trials.iter().filter_map(|trial| Some(trial.failure?.0)).collect();
         let rates = format!(
             "in {} of {} tries of that step; {} of {} other requests failed",

@@ -187,6 +187,8 @@ impl<'a> Case<'a> {
             history.numbered().filter(|(_, it)| matches!(it.purpose, Purpose::Create(_) | Purpose::Witness));
         let exchanges: Vec<_> = evidence.map(|(number, _)| number).collect();
         let focus = terms.focus().unwrap_or(Topic::Effect);
+        // Two ids for one key explain a second payout better than a count can.
+        let is_explained = self.breaches.iter().any(|breach| breach.kind == Kind::SecondRecord);
         for difference in &effects.differences {
             let (topic, cause) = match difference.kind {
                 _ if terms.is_any_api() => (Topic::Effect, None),
@@ -196,7 +198,8 @@ impl<'a> Case<'a> {
                 _ if focus == Topic::Read => (focus, Some(causes::READ_PAYS)),
                 _ => (focus, Some(causes::EFFECT_WITHOUT_RECORD)),
             };
-            let likely = cause.or(difference.likely);
+            let likely =
+                cause.or(difference.likely.filter(|_| !(is_explained && difference.kind.is_duplicate())));
             self.breach(topic, Difference { exchanges: exchanges.clone(), likely, ..difference.clone() });
         }
     }

@@ -67,7 +67,7 @@ fn overlapped(history: &History, burst: usize) -> bool {
 pub(super) fn judge(case: &mut Case, intents: &Intents) {
     let (terms, history) = (case.terms, case.history);
     if history.steps_done < history.plan.len() {
-        case.doubt(format!("only {} of its {} steps were played", history.steps_done, history.plan.len()));
+        case.doubt(format!("only {} of its {} steps ran", history.steps_done, history.plan.len()));
     }
     let is_judged = |it: &&Exchange| {
         matches!(it.purpose, Purpose::Create(_) | Purpose::Deactivate { .. } | Purpose::Read { .. })
@@ -86,7 +86,7 @@ pub(super) fn judge(case: &mut Case, intents: &Intents) {
     let races: Vec<_> =
         (0..history.bursts.len()).filter(|burst| was_race(history, *burst) && !is_control(*burst)).collect();
     if races.is_empty() && (!history.bursts.is_empty() || terms.checks.contains(&Topic::Concurrent)) {
-        case.doubt("no burst reached the server as a race: each was throttled, failed or answered early");
+        case.doubt("the simultaneous requests never overlapped at the server: they were rate-limited, failed or were answered early");
     } else if !races.iter().any(|burst| overlapped(history, *burst)) {
         // A server that answers within the gap meets a staggered burst as so many replays.
         case.unshown.push(Topic::Concurrent);

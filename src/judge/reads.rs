@@ -142,7 +142,7 @@ fn judge_stale(case: &mut Case, seen: &Sightings, number: usize, stale: &Stale, 
     match stale {
         // The first look at a record's readiness does not wait for it.
         Stale::NotReady if age < case.terms.watch() => {}
-        _ if age < case.terms.watch() => case.doubt("a read still trailed the write when the case ended"),
+        _ if age < case.terms.watch() => case.doubt("a read still showed old data when the case ended"),
         Stale::NotReady => {
             readiness_changed(case, "ready, as a record that nobody retried is".to_owned(), [number])
         }
@@ -193,7 +193,7 @@ fn overwritten(case: &mut Case, intents: &Intents, number: usize, read: &Exchang
     for replay in replays.filter(|replay| replay.attempt.call.body.changes_values()) {
         let taken = state::taken_from(&read.seen.state, &replay.attempt.sent, &original.exchange.seen.state);
         if let Some((field, value)) = taken {
-            let expected = format!("{field} as request {} made it", original.number);
+            let expected = format!("{field} as request {} created it", original.number);
             let actual = format!(
                 "{field} is {value} in request {number}, which is what request {} sent",
                 replay.number

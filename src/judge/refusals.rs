@@ -58,7 +58,7 @@ fn allowed(case: &mut Case, intent: &Intent, original: Option<Try>, this: &Try) 
         if terms.status.changed.contains(&this.status()) || this.overlaps(&original) {
             return;
         }
-        format!("{} for a known key with another payload", statuses(&terms.status.changed))
+        format!("{} for a known key with a different body", statuses(&terms.status.changed))
     } else {
         expected_replay(case, &original)
     };
@@ -126,7 +126,7 @@ fn unmade(case: &mut Case, intent: &Intent, this: &Try) {
     let Some(control) = control(case, this).filter(|_| !intent.is_control()) else {
         return case.doubt(format!("a create was refused: {}", this.exchange.outcome.summary()));
     };
-    let actual = format!("{}, although request {control}, a plain create, succeeded", this.told());
+    let actual = format!("{}, although request {control}, a normal create, succeeded", this.told());
     let numbers = [intent.first().number, this.number, control];
     let difference = if intent.was_cut() {
         let kind = if matches!(this.status(), 409 | 423 | 425) { Kind::StuckKey } else { Kind::Refused };

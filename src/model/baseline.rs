@@ -60,10 +60,10 @@ impl CaseReport {
         self.baseline.as_ref().is_some_and(accepts)
     }
 
-    /// The breaches in the order in which to show them: those that fail the gate come before the known ones.
+    /// The breaches in the order in which to show them: new before known, and then the worst first.
     pub fn breaches_to_show(&self) -> Vec<&Finding> {
         let mut breaches = Vec::from_iter(&self.judgement.breaches);
-        breaches.sort_by_key(|breach| self.is_known_breach(breach));
+        breaches.sort_by_key(|breach| (self.is_known_breach(breach), breach.kind));
         breaches
     }
 }

@@ -214,15 +214,15 @@ impl Call {
         let body = match self.body {
             Body::Same => None,
             Body::DataOf(_) => Some("with an earlier record's data"),
-            Body::SpentBy(_) => Some("with inputs that an earlier record spent"),
-            Body::Reformatted => Some("with the members reordered"),
+            Body::SpentBy(_) => Some("with inputs that an earlier record used"),
+            Body::Reformatted => Some("with the JSON fields reordered"),
             Body::Renewed => Some("with fresh single-use inputs"),
             Body::InputsRead => Some("after its inputs were read"),
             Body::Changed => Some("with changed values"),
             Body::OtherParties => Some("with other parties"),
             Body::Malformed => Some("with a malformed body"),
             Body::Dangling => Some("naming an input that does not exist"),
-            Body::SiblingRoute => Some("on a sibling route"),
+            Body::SiblingRoute => Some("on a related route"),
             Body::OtherOperation => Some("for another operation"),
             Body::OwnAccounts => Some("with accounts of its own"),
         };
@@ -231,8 +231,8 @@ impl Call {
             (self.header.is_some(), "with the header that must be ignored"),
             (self.new_connection, "on a new connection"),
             (self.late && !self.last, "after a wait"),
-            (self.last, "late in the watch"),
-            (self.control, "as a control"),
+            (self.last, "at the end of the run"),
+            (self.control, "for comparison"),
         ];
         key.into_iter().chain(body).chain(flags.iter().filter(|flag| flag.0).map(|flag| flag.1)).collect()
     }

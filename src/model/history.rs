@@ -232,6 +232,23 @@ impl History {
         (1..).zip(&self.exchanges)
     }
 
+    /// What the request with this number was for, as in "record 2: retry 1, on a new connection".
+    pub fn label(&self, number: usize) -> String {
+        let exchange = &self.exchanges[number - 1];
+        let Purpose::Create(Attempt { call, .. }) = &exchange.purpose else { return exchange.label() };
+        let records = self.creates().map(|(other, _, attempt)| (other, attempt.call.record));
+        let earlier = records.clone().filter(|&(other, record)| other < number && record == call.record);
+        let mut label = match earlier.count() {
+            earlier if exchange.burst.is_some() => format!("copy {}", earlier + 1),
+            0 => "first request".to_owned(),
+            earlier => format!("retry {earlier}"),
+        };
+        if records.into_iter().any(|(_, record)| record != call.record) {
+            label = format!("record {}: {label}", call.record + 1);
+        }
+        [label.as_str()].into_iter().chain(call.twists()).collect::<Vec<_>>().join(", ")
+    }
+
     /// Each create with its number and what was intended by it.
     pub fn creates(&self) -> impl Iterator<Item = (usize, &Exchange, &Attempt)> + Clone {
         self.numbered().filter_map(|(number, exchange)| match &exchange.purpose {
@@ -353,8 +370,8 @@ impl Outcome {
                 let words = answer.body.split_whitespace().flat_map(|word| " ".chars().chain(word.chars()));
                 format!("{}{}", answer.status, words.take(200).collect::<String>())
             }
-            Self::Cut { at: CutPoint::MidBody } => "cut in mid-body".to_owned(),
-            Self::Cut { at: CutPoint::AfterLastByte } => "cut after the last byte".to_owned(),
+            Self::Cut { at: CutPoint::MidBody } => "connection closed halfway through the body".to_owned(),
+            Self::Cut { at: CutPoint::AfterLastByte } => "connection closed before the answer".to_owned(),
             Self::NotSent { why } => format!("not sent: {why}"),
             Self::Unknown { why } => format!("no answer: {why}"),
         }

@@ -130,7 +130,7 @@ impl Audit<'_> {
                 let resource =
                     candidates.first().and_then(|case| case.rsplit_once("::")).map_or("", |name| name.0);
                 let closing: Arc<str> = format!("{resource}::{CLOSING_RULE}").into();
-                self.doubt(candidates, format!("it may be behind what {closing} found"));
+                self.doubt(candidates, format!("it may have caused the failure of {closing}"));
                 difference.actual += &format!("; it came from one or more of {}", candidates.join(", "));
                 self.of(&closing).candidates.extend(candidates.iter().cloned());
                 closing
@@ -183,21 +183,10 @@ impl Audit<'_> {
         let closing =
             account.closing(Source::Total).ok().and_then(|reading| reading.value).unwrap_or_default();
         let movement = format!("the payer's total went from {} to {closing}", totals.opening);
-        let due: Decimal = account
-            .payments
-            .iter()
-            .filter(|it| it.need == Need::Due)
-            .filter_map(|it| basis.of_payment(it))
-            .sum();
         let paid_again = |amount: Decimal| {
             let actual = format!("paid {amount} too much {within}: {movement}");
-            Difference::new(
-                Kind::SecondPayout,
-                format!("one payout for each record, {due} in all"),
-                actual,
-                [],
-            )
-            .likely(causes::RETRY_PAYS)
+            Difference::new(Kind::SecondPayout, "one payout for each record", actual, [])
+                .likely(causes::RETRY_PAYS)
         };
         let mut values = account.book.readings_of(Source::Total).filter_map(|reading| reading.value);
         let has_moved = values.any(|value| value != totals.opening && !value.is_zero());
@@ -240,14 +229,13 @@ impl Audit<'_> {
             Balance::Even | Balance::Short(_) => self
                 .doubt(&account.cases(), format!("a payment did not appear in the payer's total {within}")),
             Balance::Unexplained => self
-                .doubt(&account.cases(), format!("{movement}, which no sum of the known payments explains")),
+                .doubt(&account.cases(), format!("{movement}, and the known payments do not add up to that")),
         }
     }
 
     fn list(&mut self, account: &Account) {
         for (record, row) in &account.rows.second_rows {
-            let actual =
-                format!("the list also has {} under the same key, an id that no answer gave", row.id);
+            let actual = format!("the list also has {} with the same key; no answer gave that id", row.id);
             let difference = Difference::new(Kind::SecondRecord, "one row for each key", actual, [])
                 .likely(causes::RETRY_INSERTS);
             self.blame(std::slice::from_ref(&self.count.records[*record].case), difference);
@@ -262,7 +250,7 @@ impl Audit<'_> {
             .iter()
             .filter(|payment| payment.record.standing != Standing::Input && payment.need != Need::Absent);
         for payment in planned.filter(|payment| units.of(payment).is_none_or(|unit| unit.is_zero())) {
-            let why = format!("a plain write did not raise the {} {}", what(source), self.within());
+            let why = format!("a normal request did not raise the {} {}", what(source), self.within());
             self.doubt(std::slice::from_ref(&payment.record.case), why);
         }
         self.number(account, source, Basis::Asked);
@@ -297,19 +285,23 @@ impl Audit<'_> {
             Outcome::Even if source != Source::Total => {}
             Outcome::Confirmed(case) => {
                 let detail =
-                    "; more came each time that this case was played alone, and none in the pauses between";
+                    "; it happened again each time that this case ran alone, and never in the pauses";
                 self.blame(std::slice::from_ref(&case), too_many(detail)).surplus +=
                     if source == Source::Total { excess } else { Decimal::ZERO };
                 let others: Vec<_> =
                     account.candidates().into_iter().filter(|other| *other != case).collect();
-                self.doubt(&others, format!("its own effects cannot be told from the surplus of {case}"));
+                self.doubt(
+                    &others,
+                    format!("its effects cannot be counted apart from the extra ones of {case}"),
+                );
             }
             Outcome::Unconfirmed(_) if is_only_ours && !excess.is_zero() => {
                 self.blame(&account.candidates(), too_many(""));
             }
             Outcome::Even | Outcome::Unconfirmed(_) => {
-                let why =
-                    format!("{what}: {excess} more than our writes explain, which may be another caller's");
+                let why = format!(
+                    "{what}: {excess} more than our requests explain; another caller may have added that"
+                );
                 self.doubt(&account.cases(), why);
             }
             Outcome::Short(Some(case)) if source.is_counter() => {
