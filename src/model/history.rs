@@ -232,6 +232,11 @@ impl History {
         (1..).zip(&self.exchanges)
     }
 
+    /// A stored finding may name a number that the history does not have.
+    pub fn request(&self, number: usize) -> Option<&Exchange> {
+        self.exchanges.get(number.checked_sub(1)?)
+    }
+
     /// What the request with this number was for, as in "record 2: retry 1, on a new connection".
     pub fn label(&self, number: usize) -> String {
         let exchange = &self.exchanges[number - 1];
