@@ -147,6 +147,17 @@ impl<'a> Account<'a> {
     }
 }
 
+/// How many of one case's payments were rejected or held before they could show, and how many were not.
+/// Where some payment was repeated, only such payments matter.
+pub fn rejected_and_live(mut payments: Vec<(&Account, &Payment)>) -> (usize, usize) {
+    payments.retain(|(_, payment)| payment.is_accepted && payment.record.standing != Standing::Input);
+    if payments.iter().any(|(_, payment)| payment.is_repeated()) {
+        payments.retain(|(_, payment)| payment.is_repeated());
+    }
+    let live = payments.iter().filter(|(account, payment)| account.was_live(payment)).count();
+    (payments.len() - live, live)
+}
+
 fn distinct_cases<'a>(payments: impl Iterator<Item = &'a Payment<'a>>) -> Vec<Arc<str>> {
     payments.map(|payment| payment.record.case.clone()).collect::<IndexSet<_>>().into_iter().collect()
 }

@@ -324,18 +324,15 @@ impl Audit<'_> {
 
     /// A case whose payments were all rejected or held has shown nothing of a second payout.
     fn check_live(&mut self, accounts: &[Account]) {
-        let mut live_by_case: IndexMap<&Arc<str>, [Option<bool>; 2]> = IndexMap::new();
+        let mut by_case: IndexMap<&Arc<str>, Vec<_>> = IndexMap::new();
         for account in accounts {
-            for payment in
-                account.payments.iter().filter(|it| it.is_accepted && it.record.standing != Standing::Input)
-            {
-                let live = &mut live_by_case.entry(&payment.record.case).or_default()
-                    [usize::from(payment.retries.is_empty())];
-                *live = Some(live.unwrap_or(false) || account.was_live(payment));
+            for payment in &account.payments {
+                by_case.entry(&payment.record.case).or_default().push((account, payment));
             }
         }
-        for (case, [retried, plain]) in live_by_case {
-            if retried.or(plain) == Some(false) {
+        for (case, payments) in by_case {
+            let (rejected, live) = account::rejected_and_live(payments);
+            if rejected > 0 && live == 0 {
                 self.doubt(
                     std::slice::from_ref(case),
                     "every payment of the case was rejected or held".to_owned(),

@@ -40,6 +40,15 @@ impl Payment<'_> {
             self.record.writes.iter().filter(|write| matches!(write.told, Told::New | Told::Accepted));
         accepted.map(|write| write.ended_us).min()
     }
+
+    /// Whether it was sent again once, or while, it was accepted. Getting past a gateway's error is no such test.
+    pub fn is_repeated(&self) -> bool {
+        let accepted =
+            self.record.writes.iter().find(|write| matches!(write.told, Told::New | Told::Accepted));
+        accepted.is_some_and(|accepted| {
+            self.record.writes.iter().filter(|write| write.ended_us >= accepted.sent_us).count() > 1
+        })
+    }
 }
 
 pub fn is_counter(book: &Book) -> bool {

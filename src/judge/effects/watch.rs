@@ -2,12 +2,12 @@
 
 use rust_decimal::Decimal;
 
-use super::account::Account;
+use super::account::{self, Account};
 use super::basis::{Basis, calibrate};
 use super::counters::{Outcome, Suspect, Units, has_risen, rise_since};
 use super::payments::{self, Need};
 use super::totals::Balance;
-use crate::model::{Count, Occasion, Source, Standing};
+use crate::model::{Count, Occasion, Source};
 
 /// Whether the last reading of the source holds what these records are due to add.
 pub fn has_shown(count: &Count, book: usize, source: Source, records: &[usize]) -> bool {
@@ -35,16 +35,11 @@ pub fn has_dropped(count: &Count, book: usize, cancelled_us: u64) -> bool {
 }
 
 /// Of the records that matter, how many were rejected or held before they could show, and how many were not.
-/// Where some record was retried, only such records matter. One that we cancelled does not.
+/// One that we cancelled does not matter.
 pub fn rejected_and_live(count: &Count, book: usize, records: &[usize]) -> (usize, usize) {
     let account = Account::of_records(count, book, records);
-    let accepted = account.payments.iter().filter(|it| {
-        it.is_accepted && it.record.standing != Standing::Input && it.record.cancelled_us.is_none()
-    });
-    let has_retries = accepted.clone().any(|payment| !payment.retries.is_empty());
-    let (live, rejected): (Vec<_>, Vec<_>) =
-        accepted.filter(|it| !has_retries || !it.retries.is_empty()).partition(|it| account.was_live(it));
-    (rejected.len(), live.len())
+    let kept = account.payments.iter().filter(|payment| payment.record.cancelled_us.is_none());
+    account::rejected_and_live(kept.map(|payment| (&account, payment)).collect())
 }
 
 /// Whether the closing readings are right. If not, they may only be trailing, and are worth another look.

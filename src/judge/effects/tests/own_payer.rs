@@ -90,6 +90,15 @@ fn a_case_whose_payments_were_all_rejected_has_shown_nothing() {
 }
 
 #[test]
+fn a_rejected_payment_that_only_got_past_a_gateway_error_leaves_the_plain_ones_to_count() {
+    let after_error = own(&[List, Total]).first("replay", "1.37", Told::Nothing).write("1.37", Told::New);
+    let repeated = own(&[List, Total]).pay_and_retry("replay", "1.37");
+    for (run, expected) in [(after_error, PASS), (repeated, UNCLEAR)] {
+        run.pay("replay", "1.21").close_list(&[]).listed_as_void(0).close(Total, "1.21").gives(expected);
+    }
+}
+
+#[test]
 fn a_total_may_roll_over_but_that_clears_no_surplus() {
     replayed().turn(Total, "replay", "1.37").close(Total, "0").gives(PASS);
     replayed().turn(Total, "replay", "1.37").turn(Total, "replay", "2.74").close(Total, "0").gives(UNCLEAR);
