@@ -57,9 +57,10 @@ def serving(command: Sequence[str], lines: int) -> Iterator[list[str]]:
 
 
 @contextmanager
-def sandbox(*flags: str) -> Iterator[Env]:
-    with serving([BINARY, "sandbox", *flags], 10) as printed:
-        pairs = (line.removeprefix("export ").partition("=") for line in printed[1:])
+def sandbox(*flags: str, given_accounts: bool = False) -> Iterator[Env]:
+    """The sandbox prints the given accounts last, as comments."""
+    with serving([BINARY, "sandbox", *flags], 15 if given_accounts else 10) as printed:
+        pairs = (line.partition("export ")[2].partition("=") for line in printed[1:])
         yield {name: value for name, _, value in pairs}
 
 

@@ -1,4 +1,4 @@
-"""`python3 benches/run.py [peers] [detection] [commands] [crashes]` prints the tables of docs/performance.md."""
+"""`python3 benches/run.py [peers] [features] [detection] [commands] [crashes]` prints the tables of docs/performance.md."""
 
 import os
 import shutil
@@ -9,16 +9,17 @@ import tempfile
 import commands
 import crashes
 import detection
+import features
 import peers
 from rig import HERE
 
-PARTS = {"peers": peers.main, "detection": detection.main, "commands": commands.main, "crashes": crashes.main}
+PARTS = {"peers": peers.main, "features": features.main, "detection": detection.main, "commands": commands.main, "crashes": crashes.main}
 
 
 def main(parts: list[str]) -> None:
     if not set(parts) <= PARTS.keys():
         raise SystemExit(__doc__)
-    needed = ["node", "openssl", "/usr/bin/time", *(["k6"] if "peers" in parts else [])]
+    needed = ["node", "curl", "openssl", "/usr/bin/time", *(["k6"] if "peers" in parts else [])]
     if missing := [tool for tool in needed if not shutil.which(tool)]:
         raise SystemExit(f"install {', '.join(missing)} first (conda-forge has k6)")
     subprocess.run(["cargo", "build", "--release", "--locked", "--quiet"], cwd=HERE.parent, check=True)

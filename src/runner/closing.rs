@@ -36,7 +36,12 @@ pub struct Closed {
 }
 
 /// `late_replays` are sent near the end of the watch, or at once if there is nothing to count.
-pub async fn close(session: &Session, late_replays: impl Future, watcher: &impl Fn(Event)) -> Closed {
+pub async fn close(
+    session: &Session,
+    watch_began_us: u64,
+    late_replays: impl Future,
+    watcher: &impl Fn(Event),
+) -> Closed {
     let (options, lag) = (&session.options, session.learnt.lag.get());
     session.books.count.borrow_mut().watch_ms = options.watch().as_millis() as u64;
     if session.books.ask(|count| count.records.is_empty()) {
@@ -45,7 +50,8 @@ pub async fn close(session: &Session, late_replays: impl Future, watcher: &impl 
     }
     // A payout at the end of the watch takes as long to show as any other.
     let length = options.watch().max(lag * 2) + lag;
-    let (end, margin) = (Instant::now() + length, (options.settle + lag).min(length / 2));
+    let end = Instant::now() + length.saturating_sub(session.since(watch_began_us));
+    let margin = (options.settle + lag).min(length / 2);
     let waited = wait_until(session, end - margin, end, watcher).await;
     late_replays.await;
     let end = end.max(Instant::now() + margin / 2);

@@ -32,11 +32,11 @@ pub async fn run_cases(
     watcher: &impl Fn(Event),
 ) -> (Vec<CaseReport>, Option<Duration>) {
     let mut all: Vec<_> = plan.cases.iter().map(|_| Runs::default()).collect();
-    play_cases(session, plan, &mut all, watcher).await;
+    let watch_began_us = play_cases(session, plan, &mut all, watcher).await;
 
     let waiting = all.iter_mut().filter_map(|runs| runs.kept.as_mut());
     let late_replays = join_all(waiting.map(|(_, player)| Box::pin(player.play_late_replays())));
-    let closed = closing::close(session, late_replays, watcher).await;
+    let closed = closing::close(session, watch_began_us, late_replays, watcher).await;
     closing::experiment(session, async |name| {
         if let Some(case) = plan.cases.iter().find(|case| *case.name == *name) {
             Box::pin(Player::new(session, case, &case.script.steps, case.runs).play(Occasion::Alone(name)))
@@ -60,14 +60,15 @@ pub async fn run_cases(
     (reports, closed.watched)
 }
 
-/// Plays all but the failure cases, which have been played before.
+/// Plays all but the failure cases, which have been played before. Returns when the watch began: at the end of
+/// the last case whose effects are counted, or whose key is replayed late.
 async fn play_cases<'a>(
     session: &'a Session,
     plan: &'a Plan,
 
     all: &mut [Runs<'a>],
     watcher: &impl Fn(Event),
-) {
+) -> u64 {
     // After a halt every case still gets its verdict, but none is repeated.
     let jobs = plan.cases.iter().enumerate().filter(|(_, case)| case.script.failure.is_none()).flat_map(
         |(index, case)| {
@@ -92,13 +93,18 @@ async fn play_cases<'a>(
         (index, judgement, player, took)
     });
     let mut played = pin!(played.buffer_unordered(session.options.cases_at_once(plan.pace)));
+    let mut watch_began_us = 0;
     while let Some((index, judgement, player, took)) = played.next().await {
+        if player.case.is_counted || player.has_late_replays() {
+            watch_began_us = session.now_us();
+        }
         let runs = &mut all[index];
         runs.add(judgement, player, took);
         if runs.runs == plan.cases[index].runs && !runs.awaits_the_end() {
             runs.finish(session, &Closed::default(), None, watcher);
         }
     }
+    watch_began_us
 }
 
 /// The verdict on the answers, before the count and the late replays have had their say.

@@ -76,7 +76,8 @@ impl Plan {
             of_all_shards = cases.iter().map(|case| case.name.clone()).collect();
             keep_shard(suite, &mut cases, shard)?;
         }
-        cases.sort_by_key(|case| RULES.iter().position(|rule| rule.id == case.rule.id));
+        // The cases that pay go first, so that the others run during their watch.
+        cases.sort_by_key(|case| (!case.is_counted, RULES.iter().position(|rule| rule.id == case.rule.id)));
         choose_controls(&mut cases, !options.counters().is_empty());
         for case in cases.iter_mut().filter(|case| case.skip.is_none()) {
             case.cost = match case.script.failure {

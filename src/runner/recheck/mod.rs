@@ -123,7 +123,7 @@ impl Recheck {
             }
         });
         join_all(played).await;
-        let closed = closing::close(session, async {}, watcher).await;
+        let closed = closing::close(session, session.now_us(), async {}, watcher).await;
         let plays = Cell::new(0);
         closing::experiment(session, async |name| {
             if let Some(resource) = self.keys.keys().find(|resource| self.name(resource) == name) {
