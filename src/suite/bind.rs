@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::document::{Mistake, deserialize};
 use super::variables::{Absent, names_in, refuse};
-use super::{Scope, Source, Suite, Template, Vars, patch};
+use super::{Scope, Source, Suite, Template, Vars, choices, patch};
 use crate::model::Tenant;
 
 /// What to do about a required variable that has no value.
@@ -24,7 +24,10 @@ impl Source {
         let has_other =
             self.vars.iter().any(|(name, var)| var.per_tenant && is_given(&format!("other_{name}")));
         let mut absent = Vec::new();
-        let own = Arc::new(self.values(given, "", &mut absent));
+        let choices = self.choices().map_err(|mistake| self.blame(mistake))?;
+        let mut own = self.values(given, "", &mut absent);
+        self.check_choices(&choices, &mut own)?;
+        let own = Arc::new(own);
         let other = has_other.then(|| Arc::new(self.values(given, "other_", &mut absent)));
         if missing == Missing::Refuse {
             refuse(&absent)?;
@@ -35,6 +38,7 @@ impl Source {
         let resources = merged.get_mut("resources").and_then(Value::as_object_mut);
         for (name, resource) in resources.into_iter().flatten() {
             fill_settings(name, resource, &Scope::new(own.clone()), &absent).map_err(blame)?;
+            apply_patches(name, resource, &own).map_err(blame)?;
         }
         let mut suite: Suite = deserialize(&merged).map_err(blame)?;
         (suite.own, suite.other, suite.absent, suite.digest) = (own, other, absent, self.digest());
@@ -63,12 +67,16 @@ fn fill_settings(name: &str, resource: &mut Value, scope: &Scope, absent: &[Abse
         };
         *slot = filled.map_err(|error| Mistake::at(&format!("resources.{name}.{key}"), error))?;
     }
-    if let Some(fields) = resource.as_object_mut().and_then(|resource| resource.shift_remove("patch")) {
+    Ok(())
+}
+
+/// The user's `patch` comes last, so that it can change what a `when` table sets.
+fn apply_patches(name: &str, resource: &mut Value, values: &Vars) -> Result<(), Mistake> {
+    let chosen = choices::take_chosen(resource, values);
+    for fields in chosen.into_iter().chain(patch::take(resource, "patch")) {
         if !resource["body"].is_object() && !resource["body"].is_null() {
-            return Err(Mistake::at(
-                &format!("resources.{name}.patch"),
-                "only a body that is an object can be patched",
-            ));
+            let message = "only a body that is an object can be patched";
+            return Err(Mistake::at(&format!("resources.{name}.patch"), message));
         }
         patch::apply(&mut resource["body"], fields);
     }

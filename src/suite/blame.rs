@@ -23,9 +23,13 @@ impl Source {
         if names.is_empty() || !(is_whole_body || self.locate(&mistake).0.is_built_in()) {
             return self.blame(mistake);
         }
-        let origin =
-            |name: &String| self.origins.get(name).cloned().unwrap_or(format!("the variable `{name}`"));
-        anyhow!("{}: {}", names.iter().map(origin).collect::<Vec<_>>().join(", "), mistake.message)
+        let origins: Vec<_> = names.iter().map(|name| self.origin_of(name)).collect();
+        anyhow!("{}: {}", origins.join(", "), mistake.message)
+    }
+
+    /// The flag, file or environment variable that set this variable.
+    pub(super) fn origin_of(&self, var: &str) -> String {
+        self.origins.get(var).cloned().unwrap_or_else(|| format!("the variable `{var}`"))
     }
 
     /// Points at the file and line that the merged value came from.

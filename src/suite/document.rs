@@ -18,7 +18,7 @@ use super::numbers;
 pub const MAX_FILE: u64 = 8 << 20;
 
 /// The keys of suites and settings whose values go into requests.
-const SENT_AS_TYPED: [&str; 4] = ["body", "patch", "changes", "vars"];
+const SENT_AS_TYPED: [&str; 5] = ["body", "patch", "when", "changes", "vars"];
 
 const BUILT_IN: &str = "built-in ";
 

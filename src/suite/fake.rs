@@ -11,6 +11,7 @@ use rust_decimal::prelude::ToPrimitive;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
+use super::id_numbers::{cedula, clabe, consonants, cpf, curp};
 use crate::model::{Generated, Origin};
 
 const WOMEN: [&str; 8] = ["Inês", "María José", "Conceição", "Lucía", "Nora", "Helena", "Begoña", "Letícia"];
@@ -64,7 +65,7 @@ pub fn new_uuid() -> Uuid {
 
 impl Faker {
     pub fn new(smallest_amount: Decimal) -> Self {
-        let tag = format!("rs{}", letters(rand::random(), 7)).into();
+        let tag = format!("rs{}", consonants(rand::random(), 7)).into();
         Self { tag, next_identity: AtomicU64::new(rand::random::<u64>() >> 8), smallest_amount }
     }
 
@@ -91,13 +92,18 @@ impl Faker {
 }
 
 impl Fake {
-    pub const FIELDS: [&str; 13] = [
+    pub const FIELDS: [&str; 18] = [
         "first_name",
         "last_name",
         "email",
         "us_phone",
         "br_phone",
+        "mx_phone",
+        "co_phone",
         "cpf",
+        "curp",
+        "cedula",
+        "clabe",
         "birth_date",
         "gender",
         "occupation",
@@ -113,6 +119,9 @@ impl Fake {
             ("uuid", Origin::Uuid),
             ("us_phone", Origin::Phone),
             ("br_phone", Origin::Phone),
+            ("mx_phone", Origin::Phone),
+            ("co_phone", Origin::Phone),
+            ("cedula", Origin::Phone),
             ("cpf", Origin::Cpf),
         ];
         let values = fields.into_iter().filter_map(|(name, origin)| {
@@ -124,7 +133,12 @@ impl Fake {
 
     /// Of fixed length, so that a search for one record's mark finds no other's.
     fn mark(&self) -> String {
-        format!("{}{}", self.tag, letters(self.identity, 4))
+        format!("{}{}", self.tag, consonants(self.identity, 4))
+    }
+
+    fn birth_date(&self) -> String {
+        let day = self.choices[3];
+        format!("{}-{:02}-{:02}", 1960 + day % 40, 1 + day / 40 % 12, 1 + day / 480 % 28)
     }
 
     fn pick(&self, choice: usize, list: &[&'static str]) -> &'static str {
@@ -146,11 +160,13 @@ impl Object for Fake {
                     .into()
             }
             "br_phone" => format!("+55119{}", 60_000_000 + identity % 40_000_000).into(),
+            "mx_phone" => format!("+5255{}", 20_000_000 + identity % 40_000_000).into(),
+            "co_phone" => format!("+57300{}", 2_000_000 + identity % 7_000_000).into(),
             "cpf" => cpf(identity).into(),
-            "birth_date" => {
-                let day = self.choices[3];
-                format!("{}-{:02}-{:02}", 1960 + day % 40, 1 + day / 40 % 12, 1 + day / 480 % 28).into()
-            }
+            "curp" => curp(identity, &self.birth_date(), is_woman).into(),
+            "cedula" => cedula(identity).into(),
+            "clabe" => clabe(identity).into(),
+            "birth_date" => self.birth_date().into(),
             "gender" => if is_woman { "Female" } else { "Male" }.into(),
             "occupation" => self.pick(4, &OCCUPATIONS).into(),
             "account_number" => (10_000_000 + identity % 90_000_000).to_string().into(),
@@ -160,25 +176,6 @@ impl Object for Fake {
             _ => return None,
         })
     }
-}
-
-/// Consonants, so that chance spells no word that a screening list might hold.
-fn letters(number: u64, length: u32) -> String {
-    const ALPHABET: &[u8; 20] = b"bcdfghjklmnpqrstvwxz";
-    (0..length).map(|place| char::from(ALPHABET[(number / 20_u64.pow(place) % 20) as usize])).collect()
-}
-
-/// A Brazilian taxpayer number with its two check digits.
-fn cpf(identity: u64) -> String {
-    let base = 100_000_000 + identity % 900_000_000;
-    // Nine equal digits pass the arithmetic but are never valid.
-    let mut digits = (base - u64::from(base.is_multiple_of(111_111_111))).to_string();
-    for _ in 0..2 {
-        let sum: u32 =
-            digits.bytes().rev().zip(2..).map(|(digit, weight)| u32::from(digit - b'0') * weight).sum();
-        digits.push(char::from(b'0' + (sum * 10 % 11 % 10) as u8));
-    }
-    digits
 }
 
 #[cfg(test)]
@@ -192,11 +189,6 @@ mod tests {
     }
 
     #[test]
-    fn check_digits_match_a_published_number() {
-        assert_eq!(cpf(11_444_777), "11144477735");
-    }
-
-    #[test]
     fn the_seed_repeats_everything_but_identity() {
         let (first, second) = (Faker::new(Decimal::ONE), Faker::new(Decimal::ONE));
         let repeats = |name: &&str| field(first.fake(7, 3), name) == field(second.fake(7, 3), name);
@@ -207,7 +199,9 @@ mod tests {
     #[test]
     fn records_of_one_run_never_share_an_identity() {
         let faker = Faker::new(Decimal::ONE);
-        for name in ["last_name", "email", "us_phone", "br_phone", "account_number"] {
+        for name in
+            "last_name email us_phone br_phone mx_phone co_phone curp cedula clabe account_number".split(' ')
+        {
             let values: HashSet<_> = (0..2000).map(|_| field(faker.fake(1, 0), name)).collect();
             assert_eq!(values.len(), 2000, "{name}");
         }

@@ -5,6 +5,14 @@ use serde_json::{Map, Value};
 
 use super::numbers;
 
+/// TOML has no null, so this value stands for it in a patch.
+pub const OMIT: &str = "{{ omit }}";
+
+/// Removes a key from a table, and returns its value.
+pub fn take(table: &mut Value, key: &str) -> Option<Value> {
+    table.as_object_mut()?.shift_remove(key)
+}
+
 pub fn parse_json(text: &str) -> anyhow::Result<Value> {
     numbers::parse(text).context("not valid JSON")
 }
@@ -40,12 +48,16 @@ pub fn combine(base: &mut Value, over: Value) {
     }
 }
 
-/// JSON Merge Patch (RFC 7386): tables merge, null removes a field, and anything else replaces it.
+fn is_omit(text: &str) -> bool {
+    text.replace(' ', "") == OMIT.replace(' ', "")
+}
+
+/// JSON Merge Patch (RFC 7386): tables merge, null or `OMIT` removes a field, and anything else replaces it.
 pub fn apply(body: &mut Value, patch: Value) {
     let Value::Object(fields) = patch else { return *body = patch };
     let mut members = if let Value::Object(members) = body.take() { members } else { Map::new() };
     for (name, field) in fields {
-        if field.is_null() {
+        if field.is_null() || field.as_str().is_some_and(is_omit) {
             members.shift_remove(&name);
         } else {
             apply(members.entry(name).or_insert(Value::Null), field);

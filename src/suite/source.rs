@@ -93,8 +93,12 @@ impl Source {
         let mut schema = settings.into_generator().into_root_schema_for::<Suite>().to_value();
         // A patch is merged into the body before the resource is read.
         schema["definitions"]["Resource"]["properties"]["patch"] = serde_json::json!({
-            "description": "Fields to merge into the inherited body: a table, or JSON as text, where null removes one.",
+            "description": "Fields to merge into the inherited body: a table, or JSON as text. The value {{ omit }} removes one.",
             "type": ["object", "string"],
+        });
+        schema["definitions"]["Resource"]["properties"]["when"] = serde_json::json!({
+            "description": "Patches that a variable chooses: when.VARIABLE.VALUE is merged into the body before `patch`.",
+            "type": "object",
         });
         schema["properties"]["shapes"] = schema["properties"]["resources"].clone();
         schema
@@ -162,7 +166,7 @@ fn overlay(base: &mut Value, over: Value, way: &[&str]) {
     };
     let is_resource = matches!(way, ["resources" | "shapes", _]);
     if is_resource && over.contains_key("body") {
-        table.shift_remove("patch");
+        table.retain(|key, _| key != "patch" && key != "when");
     }
     for (name, value) in over {
         let slot = table.entry(&name).or_insert(Value::Null);
