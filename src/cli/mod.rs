@@ -7,6 +7,7 @@ mod conformance;
 mod demo_backend;
 mod doctor;
 mod failure;
+mod fixes;
 mod init;
 mod keygen;
 mod list;
@@ -86,8 +87,8 @@ enum Command {
         #[command(flatten)]
         conformance: Conformance,
     },
-    /// Try the connection, TLS, credentials and given accounts, by reads only
-    Doctor(target::TargetArgs),
+    /// Try the connection, TLS, credentials and given accounts by reads; with --create, the request bodies too
+    Doctor(doctor::DoctorArgs),
     /// Serve the reference API on loopback
     Sandbox(sandbox::SandboxArgs),
     /// Merge stored runs, compare them, and render them again

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::backend::{BackendArgs, DEFAULT_RECOVERY};
 use super::cases::{CheckArgs, SelectionArgs};
+use super::fixes::print_fixes;
 use super::keygen::SignArgs;
 use super::output::{Output, OutputArgs};
 use super::rerun::Rerun;
@@ -17,7 +18,7 @@ use crate::model::{Exit, Profile, Run};
 use crate::report::Progress;
 use crate::runner::{Event, Options, Runner};
 use crate::sandbox::Sandbox;
-use crate::suite::{Missing, Suite};
+use crate::suite::{Fixes, Missing, Suite};
 
 /// So that a thorough demo does not sit through the usual two minutes.
 const BRIEF_QUOTE_LIFETIME: Duration = Duration::from_secs(5);
@@ -101,9 +102,14 @@ fn check(
         }
         options.backend = backend.setup(&setup.settings, options.profile)?;
         options.rerun = rerun(&suite).checks(&args.checks).0;
-        anyhow::Ok((args.sign.signer(&suite)?, tuning(&options), Runner::new(suite, target, options)?))
+        anyhow::Ok((
+            args.sign.signer(&suite)?,
+            tuning(&options),
+            Runner::new(suite.clone(), target, options)?,
+            suite,
+        ))
     };
-    let (signer, tuning, runner) = prepare().map_err(Failure::usage)?;
+    let (signer, tuning, runner, suite) = prepare().map_err(Failure::usage)?;
     let plan = &runner.plan;
     let progress = output.progress(plan.cases.len(), plan.cost.requests, plan.pace.map(u32::from));
     let mut report = runtime()?.block_on(async { runner.run(interrupted(), show(progress)).await });
@@ -111,7 +117,10 @@ fn check(
     if setup.is_embedded() {
         report.run.targets.push(Run::EMBEDDED.to_owned());
     }
-    signer.finish(output, report)
+    let fixes = Fixes::after_run(&suite, &report);
+    let exit = signer.finish(output, report);
+    print_fixes(&fixes, &suite);
+    exit
 }
 
 pub fn show(progress: Progress) -> impl Fn(Event) {

@@ -37,7 +37,7 @@ use crate::ledger::Cap;
 use crate::model::{CaseReport, FORMAT, Profile, Report, Run, Waits};
 use crate::suite::Suite;
 pub use cost::{Cost, USUAL_STEPS};
-pub use doctor::{Checkup, examine};
+pub use doctor::{Access, Checkup, Examination, Finding, examine};
 pub use options::Options;
 pub use oversight::{interrupted, oversee};
 pub use plan::{Case, Plan};

@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use serde_json::Value;
 
 use super::document::{Mistake, deserialize};
+use super::source::overlay;
 use super::variables::{Absent, names_in, refuse};
 use super::{Scope, Source, Suite, Template, Vars, choices, patch};
 use crate::model::Tenant;
@@ -16,6 +17,15 @@ pub enum Missing {
     Refuse,
     /// Use a stand-in. A command that sends anything must then call `Suite::require_vars`.
     Pretend,
+}
+
+/// Changes to a suite that is already loaded.
+#[derive(PartialEq)]
+pub struct Revision {
+    /// These beat the values that the user gave.
+    pub(super) vars: Vars,
+    /// Laid over the suite, as a file that extends it would be.
+    pub(super) layer: Value,
 }
 
 impl Source {
@@ -42,6 +52,7 @@ impl Source {
         }
         let mut suite: Suite = deserialize(&merged).map_err(blame)?;
         (suite.own, suite.other, suite.absent, suite.digest) = (own, other, absent, self.digest());
+        (suite.choices, suite.source, suite.given_vars) = (choices, self.clone(), given.clone());
         suite.smallest_amount()?;
         suite.link().and_then(|()| suite.check()).map_err(blame)?;
         suite.check_given()?;
@@ -98,6 +109,13 @@ fn parse_given_body(json: &str) -> anyhow::Result<Value> {
 }
 
 impl Suite {
+    pub fn revised(&self, revision: &Revision) -> anyhow::Result<Self> {
+        let (mut source, mut given) = (self.source.clone(), self.given_vars.clone());
+        overlay(&mut source.merged, revision.layer.clone(), &[]);
+        given.extend(revision.vars.clone());
+        source.bind(&given, Missing::Pretend)
+    }
+
     /// The `amount` variable, on which generated amounts build.
     pub fn smallest_amount(&self) -> anyhow::Result<rust_decimal::Decimal> {
         let text = self.var(Tenant::Own, "amount").unwrap_or("1");

@@ -49,6 +49,13 @@ impl BodyTemplate {
         self.fill(&|template| template.json(&context))
     }
 
+    /// The body with its templates unfilled.
+    pub fn as_written(&self) -> Value {
+        let mut body = self.fill(&|template| Ok(template.source.as_str().into())).unwrap_or_default();
+        self.respell(&mut body, numbers::marked);
+        body
+    }
+
     /// The body with null for each leaf that `scope` cannot fill.
     pub fn known_part(&self, scope: &Scope) -> Value {
         let context = scope.context();

@@ -7,7 +7,7 @@ use http::{HeaderName, HeaderValue, Method};
 use indexmap::IndexMap;
 
 use super::document::{Mistake, suggestion};
-use super::{Auth, Fake, Faker, KeyIn, Record, Resource, Scope, Suite, Template, decimal};
+use super::{Auth, Fake, Faker, KeyIn, Record, Resource, Scope, Suite, Template, decimal, is_plain_name};
 use crate::model::{Price, Tenant, Topic};
 
 /// Far longer than any real set-up chain.
@@ -24,10 +24,6 @@ fn known<'a>(what: &str, name: &str, way: &str, names: impl Iterator<Item = &'a 
         return Ok(());
     }
     Err(Mistake::at(way, format!("no {what} is named `{name}`{}", suggestion(name, names))))
-}
-
-fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
 }
 
 impl Resource {
@@ -117,7 +113,7 @@ impl Suite {
     }
 
     pub(super) fn check(&mut self) -> Checked {
-        require(is_name(&self.name), "name", "a name holds only letters, digits, - and _")?;
+        require(is_plain_name(&self.name), "name", "a name holds only letters, digits, - and _")?;
         for name in self.vars.keys() {
             let is_taken =
                 ["fake", "id"].contains(&name.as_str()) || self.resources.contains_key(name.as_str());
@@ -178,7 +174,7 @@ impl Suite {
     fn check_resource(&self, resource: &Resource) -> Checked {
         let way = |key: &str| format!("resources.{}.{key}", resource.name);
         let vars = self.vars.keys().map(String::as_str);
-        require(is_name(&resource.name), &way("name"), "a name holds only letters, digits, - and _")?;
+        require(is_plain_name(&resource.name), &way("name"), "a name holds only letters, digits, - and _")?;
         for (topic, clause) in &resource.clauses {
             let way = way(&format!("clauses.{}", format!("{topic:?}").to_lowercase()));
             if !self.clauses.contains_key(clause) {

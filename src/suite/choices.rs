@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::document::{Mistake, suggestion};
-use super::{Source, Vars, patch};
+use super::{Resource, Source, Suite, Vars, patch};
 
 /// For each variable that `when` tables name, the values that have a table.
 pub type Choices = IndexMap<String, IndexSet<String>>;
@@ -50,6 +50,15 @@ impl Source {
             }
         }
         Ok(())
+    }
+}
+
+impl Suite {
+    /// Whether the resource's `when` tables for `var` set this field of its body.
+    pub(super) fn is_chosen_by(&self, var: &str, resource: &Resource, field: &[String]) -> bool {
+        let tables = self.source.merged["resources"][&*resource.name]["when"][var].as_object();
+        let mut tables = tables.into_iter().flat_map(|tables| tables.values());
+        tables.any(|table| field.iter().try_fold(table, |value, step| value.get(step)).is_some())
     }
 }
 

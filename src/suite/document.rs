@@ -22,6 +22,7 @@ const SENT_AS_TYPED: [&str; 5] = ["body", "patch", "when", "changes", "vars"];
 
 const BUILT_IN: &str = "built-in ";
 
+#[derive(Clone, Debug)]
 pub struct Document {
     /// The file's name in messages.
     pub name: String,

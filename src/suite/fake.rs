@@ -86,8 +86,12 @@ impl Faker {
             identity: self.next_identity.fetch_add(1, Ordering::Relaxed),
             uuid: new_uuid(),
             choices: [0; 5],
-            amount: self.smallest_amount + Decimal::new(CENTS[CENTS.len() - 1].into(), 2),
+            amount: self.largest_amount(),
         }
+    }
+
+    pub(super) fn largest_amount(&self) -> Decimal {
+        self.smallest_amount + Decimal::new(CENTS[CENTS.len() - 1].into(), 2)
     }
 }
 

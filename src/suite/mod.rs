@@ -9,6 +9,7 @@ mod choices;
 pub mod document;
 mod facts;
 mod fake;
+mod fixes;
 mod id_numbers;
 pub mod naming;
 pub mod numbers;
@@ -30,10 +31,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::model::Tenant;
-pub use bind::Missing;
+pub use bind::{Missing, Revision};
 pub use body::BodyTemplate;
 pub use certify::Certify;
 pub use fake::{Fake, Faker, new_uuid, seed_of};
+pub use fixes::{Fixes, PLACEHOLDER};
 pub use paths::{OneOrMany, Paths, decimal, text};
 pub use resource::{Action, KeyIn, KeySpec, List, Ready, Resource, TotalSpec, WitnessSpec};
 pub use scope::{Record, Scope};
@@ -80,6 +82,13 @@ pub struct Suite {
     other: Option<Arc<Vars>>,
     #[serde(skip)]
     absent: Vec<variables::Absent>,
+    #[serde(skip)]
+    choices: choices::Choices,
+    /// What it was made from.
+    #[serde(skip)]
+    source: Source,
+    #[serde(skip)]
+    given_vars: Vars,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -138,7 +147,22 @@ pub struct Probe {
     pub may_be_absent: bool,
 }
 
+/// Letters, digits, `-` and `_`: safe in a case's name, and as a bare key in TOML.
+fn is_plain_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
+}
+
 impl Suite {
+    /// The built-in name or the path by which the user chose it.
+    pub fn loaded_as(&self) -> &str {
+        &self.source.name
+    }
+
+    /// The flag, file or environment variable that gave this variable a value, if one did.
+    pub fn origin_of_given(&self, var: &str) -> Option<String> {
+        self.given_vars.get(var).filter(|value| !value.is_empty()).map(|_| self.source.origin_of(var))
+    }
+
     pub fn tenants(&self) -> impl Iterator<Item = Tenant> + use<> {
         [Some(Tenant::Own), self.other.as_ref().map(|_| Tenant::Other)].into_iter().flatten()
     }

@@ -288,6 +288,11 @@ impl Resource {
         self.key.is_some() || self.once
     }
 
+    /// Whether it is an account that the user can give, with its owner, where the API makes none by itself.
+    pub fn may_need_a_browser(&self) -> bool {
+        self.given.is_some() && !self.needs.is_empty()
+    }
+
     pub fn has_key_in_path(&self) -> bool {
         self.key.as_ref().is_some_and(|key| key.place == KeyIn::Path)
     }

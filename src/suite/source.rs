@@ -23,7 +23,10 @@ pub const BUILT_IN: [(&str, &str); 6] = [
 const FORMAT: u64 = 1;
 const MAX_EXTENDS: usize = 16;
 
+#[derive(Clone, Debug, Default)]
 pub struct Source {
+    /// As the user gave it: a built-in suite, or a file.
+    pub(super) name: String,
     /// The user's own file first, then each that it extends.
     pub(super) documents: Vec<Document>,
     pub(super) merged: Value,
@@ -35,14 +38,9 @@ pub struct Source {
 impl Source {
     /// `name` is a built-in suite or a file.
     pub fn load(name: &str) -> anyhow::Result<Self> {
-        let mut source = Self {
-            documents: Vec::new(),
-            merged: Value::Null,
-            vars: IndexMap::new(),
-            origins: IndexMap::new(),
-        };
+        let mut source = Self { name: name.trim().to_owned(), ..Self::default() };
         let mut layers = Vec::new();
-        let (mut next, mut folder) = (Some(name.trim().to_owned()), Path::new("").to_owned());
+        let (mut next, mut folder) = (Some(source.name.clone()), Path::new("").to_owned());
         while let Some(name) = next {
             ensure!(
                 layers.len() < MAX_EXTENDS,
@@ -159,7 +157,7 @@ fn read_patches(layer: &mut Value) -> Result<(), Mistake> {
 
 /// Tables merge key by key. A body or a way to authenticate makes sense only whole, so it is replaced.
 /// `way` leads to `base`, since a variable or a resource may have any of these names too.
-fn overlay(base: &mut Value, over: Value, way: &[&str]) {
+pub(super) fn overlay(base: &mut Value, over: Value, way: &[&str]) {
     let (table, over) = match (base, over) {
         (Value::Object(table), Value::Object(over)) => (table, over),
         (base, over) => return *base = over,

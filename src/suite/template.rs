@@ -31,7 +31,10 @@ fn with_id(path: &str, id: &minijinja::Value) -> minijinja::Value {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(inline, with = "String")]
-pub struct Template(Vec<Part>);
+pub struct Template {
+    pub(super) source: String,
+    parts: Vec<Part>,
+}
 
 #[derive(Debug)]
 enum Part {
@@ -66,14 +69,15 @@ impl TryFrom<String> for Template {
         }
         parts.push(Part::Text(rest.into()));
         parts.retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
-        Ok(Self(parts))
+        Ok(Self { source, parts })
     }
 }
 
 impl Template {
     /// A leaf of a body. A mistake in it shows when it is filled.
     pub(super) fn leaf(text: String) -> Self {
-        Self::try_from(text).unwrap_or_else(|why| Self(vec![Part::Broken(why.to_string())]))
+        Self::try_from(text.clone())
+            .unwrap_or_else(|why| Self { source: text, parts: vec![Part::Broken(why.to_string())] })
     }
 
     pub fn text(&self, scope: &Scope) -> anyhow::Result<String> {
@@ -89,7 +93,7 @@ impl Template {
 
     /// The names that its expressions use, such as `sender.id`.
     pub fn names(&self) -> Vec<String> {
-        let names = self.0.iter().flat_map(|part| match part {
+        let names = self.parts.iter().flat_map(|part| match part {
             Part::Text(_) | Part::Broken(_) => Default::default(),
             Part::Expression(_, expression) => expression.undeclared_variables(true),
         });
@@ -98,7 +102,7 @@ impl Template {
 
     fn fill(&self, context: &minijinja::Value, in_url: bool) -> anyhow::Result<String> {
         let mut filled = String::new();
-        for part in &self.0 {
+        for part in &self.parts {
             match part {
                 Part::Text(text) => filled.push_str(text),
                 Part::Broken(why) => bail!("{why}"),
@@ -115,7 +119,7 @@ impl Template {
 
     /// A template that is one expression keeps that value's type, so that an amount can be a JSON number.
     pub(super) fn json(&self, context: &minijinja::Value) -> anyhow::Result<Value> {
-        match self.0.as_slice() {
+        match self.parts.as_slice() {
             [Part::Expression(code, expression)] => {
                 Ok(serde_json::to_value(evaluate(code, expression, context)?)?)
             }
