@@ -1,6 +1,5 @@
 //! The cases as libtest trials, for `retrysafe test`, `cargo test` and `cargo nextest run`.
 
-use std::ffi::OsStr;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -16,7 +15,7 @@ use super::signals::{interrupted, runtime};
 use super::target::TargetArgs;
 use crate::model::{CaseReport, Exit, Report, Verdict};
 use crate::report::{explain, explain_halt};
-use crate::runner::{Plan, Runner};
+use crate::runner::{Plan, Runner, Selection, possible_cases};
 use crate::sandbox::Sandbox;
 use crate::suite::Missing;
 
@@ -45,7 +44,7 @@ pub struct Conformance {
     target: TargetArgs,
     #[command(flatten)]
     checks: CheckArgs,
-    /// Check the embedded sandbox, and no server of yours
+    /// Check the built-in sandbox instead of a server of yours
     #[arg(help_heading = "Target", long, conflicts_with_all = ["base_url", "target"])]
     sandbox: bool,
 }
@@ -84,10 +83,10 @@ impl Conformance {
     pub fn main(mut self) -> ExitCode {
         let ran = checks_from_environment().and_then(|checks| {
             self.checks = CheckArgs { watch: self.checks.watch.or(checks.watch), ..checks };
-            self.run(&Arguments::from_args())
+            self.run(&Arguments::from_args(), &Selection::default())
         });
         match ran {
-            // Cargo hands one filter to every test target, and it need not match in each.
+            // Cargo hands the same filters to every test target, and they need not match in each.
             Ok(None) => ExitCode::SUCCESS,
             Ok(Some((conclusion, _))) => conclusion.exit_code(),
             Err(failure) => super::exit_code(Err(failure)),
@@ -96,12 +95,18 @@ impl Conformance {
 
     /// `retrysafe test`, which exits as `run` does.
     pub(super) fn test(&self, arguments: &Arguments) -> Result<Exit, Failure> {
-        let exit = self.run(arguments)?.map(|(_, exit)| exit);
+        let typed =
+            Selection { skips: arguments.skip.clone(), exact: arguments.exact, ..Selection::default() };
+        let exit = self.run(arguments, &typed)?.map(|(_, exit)| exit);
         exit.ok_or_else(|| Failure::usage(anyhow!("no case matches; --list shows them")))
     }
 
-    /// Returns nothing if the arguments select no case.
-    fn run(&self, arguments: &Arguments) -> Result<Option<(Conclusion, Exit)>, Failure> {
+    /// Returns nothing if the arguments select no case. The skips of `must_match` must each match one.
+    fn run(
+        &self,
+        arguments: &Arguments,
+        must_match: &Selection,
+    ) -> Result<Option<(Conclusion, Exit)>, Failure> {
         let mut checks = self.checks.clone();
         let sandbox;
         let setup = if self.sandbox {
@@ -119,6 +124,7 @@ impl Conformance {
             )));
         }
         let suite = setup.suite(Missing::Pretend).map_err(Failure::usage)?;
+        must_match.check_skips(&possible_cases(&suite)).map_err(Failure::usage)?;
         let mut options = checks.options(&SelectionArgs::default(), &setup.settings);
         let mut cases = Plan::new(&suite, &options, None).map_err(Failure::usage)?.cases;
         cases.sort_by_key(|case| case.position);
@@ -127,13 +133,13 @@ impl Conformance {
         let idle_trials = Vec::from_iter(planned.iter().map(|name| Trial::test(name, || Ok(()))));
         let is_selected = |trial: &&Trial| !arguments.is_filtered_out(trial) && !arguments.is_ignored(trial);
         let selected = idle_trials.iter().filter(is_selected);
-        options.selection.filters = selected.map(|trial| trial.name().to_owned()).collect();
-        if arguments.list || options.selection.filters.is_empty() {
+        let filters = Vec::from_iter(selected.map(|trial| trial.name().to_owned()));
+        if arguments.list || filters.is_empty() {
             let conclusion = libtest_mimic::run(arguments, idle_trials);
             return Ok(arguments.list.then_some((conclusion, Exit::Passed)));
         }
 
-        options.selection.exact = true;
+        options.selection = Selection { filters, skips: Vec::new(), exact: true };
         let command = if self.sandbox { "demo" } else { "run" };
         options.rerun = Rerun::of(command).target(&self.target, &suite).checks(&self.checks).0;
         let target = setup.target().map_err(Failure::usage)?;
@@ -146,10 +152,7 @@ impl Conformance {
 
 /// The flags of the checks as `run` has them when none is given, which is from `RETRYSAFE_*` variables.
 fn checks_from_environment() -> Result<CheckArgs, Failure> {
-    // CI systems set a variable that has no value to nothing.
-    let is_blank = |name: &OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
-    let command = CheckArgs::augment_args(clap::Command::new("retrysafe"))
-        .mut_args(|flag| if flag.get_env().is_some_and(is_blank) { flag.env(None) } else { flag });
+    let command = CheckArgs::augment_args(clap::Command::new("retrysafe"));
     let matches = command.try_get_matches_from(["retrysafe"]);
     matches.and_then(|matches| CheckArgs::from_arg_matches(&matches)).map_err(|error| {
         let text = error.to_string();

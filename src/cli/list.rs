@@ -71,7 +71,7 @@ fn trials(plan: &Plan) -> String {
     match plan.cases.iter().filter_map(usual).sum::<u64>() {
         0 => String::new(),
         usual => format!(
-            "Behind the API it makes {} if a write has {USUAL_STEPS} steps, and {} at most. The backend's starts and recoveries add to the time.\n",
+            "It also causes faults in the backend: {} if a payment has {USUAL_STEPS} steps, and {} at most. The backend's restarts add to the time.\n",
             count(usual as usize, "trial"),
             plan.cost.most_trials
         ),
@@ -82,7 +82,7 @@ fn summary(plan: &Plan, options: &Options) -> String {
     let (cost, caps) = (plan.cost, plan.cost.with_headroom(options));
     let payments = match (cost.money.is_zero(), cost.unpriced) {
         (true, 0) => "no payments".to_owned(),
-        (false, 0) => format!("up to {:.2} in payments, fees aside", cost.money),
+        (false, 0) => format!("up to {:.2} in payments, not counting fees", cost.money),
         (true, unpriced) => format!("{unpriced} writes that may pay, amount unknown"),
         (false, unpriced) => format!(
             "up to {:.2} in payments and {unpriced} more writes that may pay, amount unknown",

@@ -1,10 +1,11 @@
 //! The command that runs a case again as this run did, with every secret replaced by a shell variable.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use super::backend::BackendArgs;
 use super::cases::CheckArgs;
-use super::target::{TargetArgs, env_name};
+use super::target::{TargetArgs, env_name, is_pem};
 use crate::backend::Dependency;
 use crate::model::Profile;
 use crate::suite::Suite;
@@ -37,6 +38,17 @@ impl Rerun {
         }
     }
 
+    fn pem(self, name: &str, value: &Option<String>) -> Self {
+        match value {
+            Some(text) if is_pem(text) => self.secret(name, "", name),
+            path => self.flag(name, path),
+        }
+    }
+
+    fn time(self, name: &str, time: Option<Duration>) -> Self {
+        self.flag(name, time.map(|time| format!("{time:?}")))
+    }
+
     pub fn switch(self, name: &str, is_on: bool) -> Self {
         if is_on { Self(format!("{} --{name}", self.0)) } else { self }
     }
@@ -47,14 +59,11 @@ impl Rerun {
     }
 
     pub fn target(self, args: &TargetArgs, suite: &Suite) -> Self {
-        let files = [
-            ("settings", &args.settings),
-            ("ca-cert", &args.ca_cert),
-            ("client-cert", &args.client_cert),
-            ("client-key", &args.client_key),
-        ];
-        let mut rerun =
-            self.flag("base-url", &args.base_url).flag("target", &args.target).flag("suite", &args.suite);
+        let mut rerun = self
+            .flag("base-url", &args.base_url)
+            .flag("settings", args.settings.iter().map(|file| file.display()))
+            .flag("target", &args.target)
+            .flag("suite", &args.suite);
         for pair in &args.var {
             let (name, value) = pair.split_once('=').unwrap_or_default();
             let is_secret = suite
@@ -77,14 +86,15 @@ impl Rerun {
             Some(proxy) if proxy.contains('@') => rerun.secret("proxy", "", "proxy"),
             proxy => rerun.flag("proxy", proxy),
         };
-        (files
-            .into_iter()
-            .fold(rerun, |rerun, (name, file)| rerun.flag(name, file.iter().map(|file| file.display()))))
-        .command("signer", &args.signer)
-        .flag("allow-host", &args.allow_host)
-        .switch("http1", args.http1)
-        .flag("rate", args.rate.map(|rate| format!("{rate}/min")))
-        .flag("timeout", args.timeout.map(|timeout| format!("{timeout:?}")))
+        rerun
+            .pem("ca-cert", &args.ca_cert)
+            .pem("client-cert", &args.client_cert)
+            .pem("client-key", &args.client_key)
+            .command("signer", &args.signer)
+            .flag("allow-host", &args.allow_host)
+            .switch("http1", args.http1)
+            .flag("rate", args.rate.map(|rate| format!("{rate}/min")))
+            .time("timeout", args.timeout)
     }
 
     /// `--trial` is left to the failure that it repeats.
@@ -106,18 +116,17 @@ impl Rerun {
                 };
             }
         }
-        let time = |time: Option<std::time::Duration>| time.map(|time| format!("{time:?}"));
-        self.flag("recovery", time(args.recovery))
-            .flag("start-timeout", time(args.start_timeout))
-            .flag("stall", time(args.stall))
+        self.time("recovery", args.recovery)
+            .time("start-timeout", args.start_timeout)
+            .time("stall", args.stall)
             .flag("advisory", &args.advisory)
     }
 
     pub fn checks(self, args: &CheckArgs) -> Self {
         self.flag("profile", args.profile.map(Profile::name))
             .flag("repeat", args.repeat)
-            .flag("settle", args.settle.map(|settle| format!("{settle:?}")))
-            .flag("watch", args.watch.map(|watch| format!("{watch:?}")))
+            .time("settle", args.settle)
+            .time("watch", args.watch)
             .command("count", &args.count)
             .flag("race-width", args.race_width)
             .flag("race-rounds", args.race_rounds)

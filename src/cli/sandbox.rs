@@ -89,7 +89,9 @@ pub fn catalogue() -> String {
 }
 
 pub fn sandbox(args: &SandboxArgs) -> Result<Exit, Failure> {
-    let pem = |path: &Option<PathBuf>| read_pem(path.as_ref()).map_err(Failure::usage);
+    let pem = |path: &Option<PathBuf>| {
+        path.as_deref().map(|path| read_pem(path).map(String::into_bytes)).transpose().map_err(Failure::usage)
+    };
     let client_ca_pem = pem(&args.client_ca)?;
     let options = Options {
         port: args.port.unwrap_or(0),

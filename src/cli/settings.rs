@@ -1,16 +1,19 @@
 //! `retrysafe.toml`: settings for every target, and for each named one.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use indexmap::IndexMap;
+use rust_decimal::Decimal;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::values::{file_named_by, parse_duration, parse_rate, resolve};
+use super::values::{
+    file_named_by, parse_amount, parse_duration, parse_race_rounds, parse_race_width, parse_rate, resolve,
+};
 use crate::model::Profile;
 use crate::suite::document::{Document, Mistake, deserialize, suggestion};
 use crate::suite::{BUILT_IN, OneOrMany, numbers};
@@ -23,9 +26,9 @@ pub struct Settings {
     pub suite: Option<String>,
     pub base_url: OneOrMany<String>,
     pub allow_host: OneOrMany<String>,
-    pub ca_cert: Option<PathBuf>,
-    pub client_cert: Option<PathBuf>,
-    pub client_key: Option<PathBuf>,
+    pub ca_cert: Option<Value>,
+    pub client_cert: Option<Value>,
+    pub client_key: Option<Value>,
     pub proxy: Option<Value>,
     pub http1: bool,
     #[serde(deserialize_with = "rate")]
@@ -39,7 +42,19 @@ pub struct Settings {
     pub profile: Option<Profile>,
     pub skip: OneOrMany<String>,
     pub no_skips: bool,
+    pub strict: bool,
     pub baseline: Option<PathBuf>,
+    pub no_cleanup: bool,
+    pub seed: Option<u64>,
+    pub repeat: Option<NonZeroU64>,
+    pub concurrency: Option<NonZeroUsize>,
+    #[serde(deserialize_with = "race_width")]
+    pub race_width: Option<usize>,
+    #[serde(deserialize_with = "race_rounds")]
+    pub race_rounds: Option<usize>,
+    pub max_requests: Option<u64>,
+    #[serde(deserialize_with = "amount")]
+    pub max_spend: Option<Decimal>,
     pub count: Option<String>,
     pub signer: Option<String>,
     /// Read by the commands that can start a backend.
@@ -54,15 +69,35 @@ pub struct Settings {
     #[serde(skip)]
     origin: Option<(Document, Option<String>)>,
     #[serde(skip)]
-    folder: PathBuf,
+    pub folder: PathBuf,
+}
+
+/// Reads a value with its flag's parser, so that the two accept the same.
+fn as_flag<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    parse: fn(&str) -> anyhow::Result<T>,
+) -> Result<Option<T>, D::Error> {
+    parse(&scalar(&Value::deserialize(deserializer)?)).map(Some).map_err(D::Error::custom)
 }
 
 fn rate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<NonZeroU32>, D::Error> {
-    parse_rate(&scalar(&Value::deserialize(deserializer)?)).map(Some).map_err(D::Error::custom)
+    as_flag(deserializer, parse_rate)
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    parse_duration(&scalar(&Value::deserialize(deserializer)?)).map(Some).map_err(D::Error::custom)
+    as_flag(deserializer, parse_duration)
+}
+
+fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Decimal>, D::Error> {
+    as_flag(deserializer, parse_amount)
+}
+
+fn race_width<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    as_flag(deserializer, parse_race_width)
+}
+
+fn race_rounds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    as_flag(deserializer, parse_race_rounds)
 }
 
 /// serde's own error would quote what stands in the table's place, which may be a credential.
@@ -99,7 +134,9 @@ impl Settings {
                 bail!("{} has no target `{target}` (it has: {}){hint}", document.name, names.join(", "));
             }
             for (key, value) in json["targets"][target].as_object().cloned().unwrap_or_default() {
-                match (json[&key].as_object_mut().filter(|_| key != "proxy"), value) {
+                // Any other table is one value, such as { env = "NAME" }, and is replaced whole.
+                let is_merged = ["vars", "headers", "backend"].contains(&key.as_str());
+                match (json[&key].as_object_mut().filter(|_| is_merged), value) {
                     (Some(table), Value::Object(entries)) => table.extend(entries),
                     (_, value) => json[&key] = value,
                 }
@@ -107,15 +144,7 @@ impl Settings {
         }
         let mut settings: Self = deserialize(&json).map_err(|mistake| document.blame(&mistake))?;
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        let files = [
-            &mut settings.ca_cert,
-            &mut settings.client_cert,
-            &mut settings.client_key,
-            &mut settings.baseline,
-        ];
-        for file in files.into_iter().flatten() {
-            *file = folder.join(&file);
-        }
+        settings.baseline = settings.baseline.map(|file| folder.join(file));
         if let Some(suite) =
             settings.suite.as_mut().filter(|suite| BUILT_IN.iter().all(|(name, _)| name != suite))
         {

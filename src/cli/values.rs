@@ -2,10 +2,10 @@
 
 use std::io;
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use rust_decimal::Decimal;
 
 use crate::model::Shard;
@@ -40,6 +40,18 @@ pub fn parse_amount(text: &str) -> anyhow::Result<Decimal> {
     amount.context("give an amount that is not negative, such as 25.50")
 }
 
+pub fn parse_race_width(text: &str) -> anyhow::Result<usize> {
+    text.trim().parse().ok().filter(|width| (2..=64).contains(width)).context("give a number from 2 to 64")
+}
+
+pub fn parse_race_rounds(text: &str) -> anyhow::Result<usize> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|rounds| (1..=1000).contains(rounds))
+        .context("give a number from 1 to 1000")
+}
+
 pub fn parse_shard(text: &str) -> anyhow::Result<Shard> {
     let shard = text.split_once('/').and_then(|(index, of)| {
         Some(Shard { index: index.trim().parse().ok()?, of: of.trim().parse().ok()? })
@@ -64,23 +76,15 @@ pub fn file_named_by(value: &str) -> Option<&str> {
     value.trim().strip_prefix('@').filter(|file| !file.starts_with('@'))
 }
 
-pub fn read_pem(path: Option<&PathBuf>) -> anyhow::Result<Option<Vec<u8>>> {
-    let Some(path) = path else { return Ok(None) };
+pub fn read_pem(path: &Path) -> anyhow::Result<String> {
     let name = path.display();
-    match read_text(path) {
-        Ok(text) => Ok(Some(text.into_bytes())),
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::InvalidData) =>
-        {
-            bail!(
-                "{name} is binary, and only PEM can be read. Convert PKCS#12 (.p12, .pfx) with \
-                 `openssl pkcs12 -nodes -in FILE -out client.pem`, and DER with `openssl x509 -inform der -in FILE`."
-            )
-        }
-        Err(error) => Err(error.context(format!("cannot read {name} as PEM"))),
-    }
+    read_text(path).map_err(|error| match error.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::InvalidData) => anyhow!(
+            "{name} is binary, and only PEM can be read. Convert PKCS#12 (.p12, .pfx) with \
+             `openssl pkcs12 -nodes -in FILE -out client.pem`, and DER with `openssl x509 -inform der -in FILE`."
+        ),
+        _ => error.context(format!("cannot read {name} as PEM")),
+    })
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::TryFutureExt;
 use futures::future::{join_all, maybe_done, try_join_all};
-use futures::{FutureExt, TryFutureExt};
 use indexmap::IndexMap;
 use tokio::sync::Semaphore;
 use tokio::task::unconstrained;
@@ -44,93 +44,112 @@ pub struct Release {
     pub expects_continue: bool,
 }
 
-pub async fn release(transport: &Transport, requests: &[Request], how: Release) -> Released {
-    let (Release { stagger, holds_head, expects_continue }, limit) = (how, transport.timeout);
-    let can_ask = requests.iter().all(|request| request.url.starts_with("http:") && !request.body.is_empty());
-    let heard = (expects_continue && can_ask && !holds_head).then(|| Arc::new(Semaphore::new(0)));
-    let began = Instant::now();
-    let mut burst = Burst { staggered: stagger.is_some(), ..Burst::default() };
-    let prepared = timeout(limit, prepare(&transport.dialer, requests, holds_head, &heard))
-        .err_into()
-        .map(Result::flatten)
-        .await;
-    let (mut held, pending): (Vec<_>, Vec<_>) = match prepared {
-        Ok(prepared) => prepared.into_iter().unzip(),
-        Err(error) => {
-            let sent = Sent { at: began, ended: Instant::now(), outcome: not_sent(error) };
-            return Released { burst, sent: vec![sent; requests.len()], was_ignored: false };
-        }
-    };
-    burst.protocol = if matches!(held[0], Held::Http1 { .. }) { "HTTP/1.1" } else { "HTTP/2" }.to_owned();
+impl Transport {
+    /// Sends all but the end of each request, then releases the ends.
+    pub async fn burst(&self, requests: &[Request], how: Release) -> Released {
+        let (Release { stagger, holds_head, expects_continue }, limit) = (how, self.timeout);
+        let can_ask =
+            requests.iter().all(|request| request.url.starts_with("http:") && !request.body.is_empty());
+        // Each `100 Continue` adds a permit.
+        let continues = (expects_continue && can_ask && !holds_head).then(|| Arc::new(Semaphore::new(0)));
+        let began = Instant::now();
+        let mut burst = Burst { staggered: stagger.is_some(), ..Burst::default() };
+        let prepared = timeout(limit, prepare(&self.dialer, requests, holds_head, &continues)).await;
+        let (mut held, pending): (Vec<_>, Vec<_>) =
+            match prepared.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+                Ok(prepared) => prepared.into_iter().unzip(),
+                Err(error) => {
+                    let sent = Sent { at: began, ended: Instant::now(), outcome: not_sent(error) };
+                    return Released { burst, sent: vec![sent; requests.len()], was_ignored: false };
+                }
+            };
+        burst.protocol = if matches!(held[0], Held::Http1 { .. }) { "HTTP/1.1" } else { "HTTP/2" }.to_owned();
 
-    // A slow path needs longer for the first part to arrive; how long it took to connect is the measure.
-    let hold = began.elapsed().clamp(HOLD, LONGEST_HOLD);
-    let overdue = &CancellationToken::new();
-    let answer = |pending: Pending| async move {
-        let outcome = tokio::select! {
-            outcome = pending => outcome.unwrap_or_else(unknown),
-            () = overdue.cancelled() => timed_out(limit),
+        // A slow path needs longer for the first part to arrive; how long it took to connect is the measure.
+        let hold = began.elapsed().clamp(HOLD, LONGEST_HOLD);
+        let overdue = &CancellationToken::new();
+        let answer = |pending: Pending| async move {
+            let outcome = tokio::select! {
+                outcome = pending => outcome.unwrap_or_else(unknown),
+                () = overdue.cancelled() => timed_out(limit),
+            };
+            (Instant::now(), outcome)
         };
-        (Instant::now(), outcome)
-    };
-    let mut answers = Box::pin(maybe_done(join_all(pending.into_iter().map(answer))));
-    let ready = async {
-        tokio::time::sleep(hold).await;
-        if let Some(heard) = &heard {
-            let _ = timeout(CONTINUE_LIMIT, heard.acquire_many(requests.len() as u32)).await;
+        let mut answers = Box::pin(maybe_done(join_all(pending.into_iter().map(answer))));
+        let ready = async {
+            tokio::time::sleep(hold).await;
+            if let Some(continues) = &continues {
+                let _ = timeout(CONTINUE_LIMIT, continues.acquire_many(requests.len() as u32)).await;
+            }
+            self.traffic.wait_until_idle().await;
+        };
+        // Polling the answers drives the connections.
+        tokio::select! {
+            () = ready => {}
+            () = &mut answers => {}
         }
-        transport.traffic.lull().await;
-    };
-    // Polling the answers drives the connections.
-    tokio::select! {
-        () = ready => {}
-        () = &mut answers => {}
-    }
-    let _flight = transport.traffic.depart();
+        let _in_flight = self.traffic.start_request();
 
-    // A write that fails shows as that request's missing answer.
+        let mut released = match stagger {
+            Some(gap) => finish_apart(&mut held, gap, &mut answers, limit).await,
+            None => finish_together(&mut held, limit).await,
+        };
+        released.resize(held.len(), Instant::now());
+        let last = released[released.len() - 1];
+        burst.spread_us = (last - released[0]).as_micros() as u64;
+
+        if timeout(limit, &mut answers).await.is_err() {
+            overdue.cancel();
+            (&mut answers).await;
+        }
+        let answers = answers.as_mut().take_output().unwrap_or_default();
+        let sent = released.into_iter().zip(answers).map(|(at, (ended, outcome))| Sent {
+            at: at.min(ended),
+            ended,
+            outcome,
+        });
+        Released {
+            burst,
+            sent: sent.collect(),
+            was_ignored: continues.is_some_and(|continues| continues.available_permits() == 0),
+        }
+    }
+}
+
+/// Returns when each was released. Here and below, a write that fails shows as that request's missing answer.
+async fn finish_together(held: &mut [Held], limit: Duration) -> Vec<Instant> {
     let mut released = Vec::with_capacity(held.len());
-    if let Some(gap) = stagger {
-        for request in &mut held {
-            if !released.is_empty() {
-                let pause = tokio::time::sleep(gap);
-                let _ = timeout(gap, &mut answers).await;
-                pause.await;
-            }
+    let writes = async {
+        for request in held.iter_mut() {
             released.push(Instant::now());
-            let _ = timeout(limit, request.finish()).await;
-            request.flush();
+            let _ = request.finish().await;
         }
-    } else {
-        let together = async {
-            for request in &mut held {
-                released.push(Instant::now());
-                let _ = request.finish().await;
-            }
-            held.iter().for_each(Held::flush);
-        };
-        // Unconstrained, so that the scheduler cannot put another task between two writes.
-        let _ = timeout(limit, unconstrained(together)).await;
-    }
-    released.resize(held.len(), Instant::now());
-    let last = released[released.len() - 1];
-    burst.spread_us = (last - released[0]).as_micros() as u64;
+        held.iter().for_each(Held::flush);
+    };
+    // Unconstrained, so that the scheduler cannot put another task between two writes.
+    let _ = timeout(limit, unconstrained(writes)).await;
+    released
+}
 
-    if timeout(limit, &mut answers).await.is_err() {
-        overdue.cancel();
-        (&mut answers).await;
+/// `answers` is polled in the gaps, so that an early answer gets its true time.
+async fn finish_apart(
+    held: &mut [Held],
+    gap: Duration,
+    answers: &mut (impl Future + Unpin),
+    limit: Duration,
+) -> Vec<Instant> {
+    let mut released = Vec::with_capacity(held.len());
+    for request in held {
+        if !released.is_empty() {
+            let pause = tokio::time::sleep(gap);
+            let _ = timeout(gap, &mut *answers).await;
+            pause.await;
+        }
+        released.push(Instant::now());
+        let _ = timeout(limit, request.finish()).await;
+        request.flush();
     }
-    let answers = answers.as_mut().take_output().unwrap_or_default();
-    let sent = released.into_iter().zip(answers).map(|(at, (ended, outcome))| Sent {
-        at: at.min(ended),
-        ended,
-        outcome,
-    });
-    Released {
-        burst,
-        sent: sent.collect(),
-        was_ignored: heard.is_some_and(|heard| heard.available_permits() == 0),
-    }
+    released
 }
 
 /// As few connections as HTTP/2 allows, and otherwise one for each request.
@@ -138,7 +157,7 @@ async fn prepare(
     dialer: &Dialer,
     requests: &[Request],
     holds_head: bool,
-    heard: &Option<Arc<Semaphore>>,
+    continues: &Option<Arc<Semaphore>>,
 ) -> anyhow::Result<Vec<(Held, Pending)>> {
     let keep = |request: &Request| 1 + if holds_head { request.body.len() } else { 0 };
     let mut by_origin: IndexMap<_, Vec<_>> = IndexMap::new();
@@ -159,7 +178,8 @@ async fn prepare(
         let others = try_join_all(group[1..].iter().map(|(_, request)| dialer.open(&request.url))).await?;
         let links = [first].into_iter().chain(others);
         let holds = group.iter().zip(links).map(|((position, request), link)| {
-            hold_http1(link, request, keep(request), heard.clone()).map_ok(|prepared| (*position, prepared))
+            hold_http1(link, request, keep(request), continues.clone())
+                .map_ok(|prepared| (*position, prepared))
         });
         try_join_all(holds).await
     });

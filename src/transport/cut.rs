@@ -40,7 +40,7 @@ async fn cut(
         return early;
     }
     if at == CutPoint::AfterLastByte {
-        traffic.lull().await;
+        traffic.wait_until_idle().await;
         // The last bytes then leave in the packet that closes, so that not even a quick server answers in between.
         #[cfg(target_os = "linux")]
         rustix::net::sockopt::set_tcp_cork(&handle, linger.is_zero())?;

@@ -1,4 +1,4 @@
-//! Sends requests: plainly, in bursts, or cut short. It never retries, never follows a redirect, and holds no opinion.
+//! Sends requests: plainly, in bursts, or cut short. It never retries and never follows a redirect.
 
 mod answer;
 mod burst;
@@ -22,21 +22,23 @@ pub use burst::{Release, Released};
 use dial::Dialer;
 pub use guard::{is_loopback, may_write, parse_base_url};
 pub use pace::{Pacer, retry_after};
+pub use tls::ClientCertificate;
 use traffic::Traffic;
 use wire::{Http2, hold_http1};
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How to reach the servers. The same settings serve plain requests, bursts and cuts.
 #[derive(Clone, Debug)]
 pub struct Connection {
     /// Without a trailing slash. More than one means replicas of one service.
     pub base_urls: Vec<Url>,
-    pub ca_pem: Option<Vec<u8>>,
-    /// A certificate chain and its private key.
-    pub identity_pem: Option<(Vec<u8>, Vec<u8>)>,
+    pub ca_pem: Option<String>,
+    pub identity_pem: Option<ClientCertificate>,
     /// Used for every host. Without it, the proxy variables apply to hosts outside loopback.
     pub proxy: Option<Url>,
     pub http1_only: bool,
-    /// The limit for one exchange, from connecting to the answer's last byte.
+    /// The limit for one request, from connecting to the answer's last byte.
     pub timeout: Duration,
 }
 
@@ -59,14 +61,13 @@ pub struct Transport {
 
 impl Connection {
     pub fn to(base_url: Url) -> Self {
-        let timeout = Duration::from_secs(30);
         Self {
             base_urls: vec![base_url],
             ca_pem: None,
             identity_pem: None,
             proxy: None,
             http1_only: false,
-            timeout,
+            timeout: DEFAULT_TIMEOUT,
         }
     }
 
@@ -90,7 +91,7 @@ impl Transport {
                 .retry(reqwest::retry::never())
                 .redirect(reqwest::redirect::Policy::none())
                 .proxy(reqwest::Proxy::custom(move |url| route.proxy_for(url)))
-                // Shorter than the exchange's limit, so that a dead host is known not to have got the request.
+                // Shorter than the request's limit, so that a dead host is known not to have got the request.
                 .connect_timeout(connection.timeout.mul_f32(0.9).min(dial::CONNECT_LIMIT))
                 // Node.js closes idle connections after 5 s, and a request sent into that close has an unknown fate.
                 .pool_idle_timeout(Duration::from_secs(4))
@@ -109,7 +110,7 @@ impl Transport {
     }
 
     pub async fn send(&self, request: &Request, new_connection: bool) -> Sent {
-        let _flight = self.traffic.depart();
+        let _in_flight = self.traffic.start_request();
         // On HTTP/2, reqwest would send a Host header beside the URL's host, and servers refuse the two together.
         let names_host = request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("host"));
         if names_host && request.url.starts_with("https:") && !self.http1_only {
@@ -143,11 +144,6 @@ impl Transport {
         .map_err(not_sent)?;
         held.finish().await.map_err(unknown)?;
         answer.await.map_err(unknown)
-    }
-
-    /// Sends all but the end of each request, then releases the ends.
-    pub async fn burst(&self, requests: &[Request], how: Release) -> Released {
-        burst::release(self, requests, how).await
     }
 
     async fn timed(&self, exchange: impl Future<Output = Result<Outcome, Outcome>>) -> Sent {

@@ -19,6 +19,21 @@ use rustls::{
 
 use super::Connection;
 
+/// PEM texts, which may be the same one.
+#[derive(Clone, Debug)]
+pub struct ClientCertificate {
+    pub chain: String,
+    pub key: String,
+}
+
+impl ClientCertificate {
+    /// What to mask if a program that we start prints its environment. A short last line could match ordinary text.
+    pub fn secret_lines(&self) -> impl Iterator<Item = &str> {
+        let lines = self.chain.lines().chain(self.key.lines());
+        lines.filter(|line| !line.starts_with("-----") && line.len() >= 12)
+    }
+}
+
 pub fn config(connection: &Connection) -> anyhow::Result<ClientConfig> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let trust = Trust::new(connection.ca_pem.as_deref(), &provider)?;
@@ -28,7 +43,7 @@ pub fn config(connection: &Connection) -> anyhow::Result<ClientConfig> {
         .with_custom_certificate_verifier(Arc::new(trust));
     let mut config = match &connection.identity_pem {
         None => builder.with_no_client_auth(),
-        Some((chain, key)) => builder.with_client_cert_resolver(Arc::new(identity(chain, key, &provider)?)),
+        Some(client) => builder.with_client_cert_resolver(Arc::new(identity(client, &provider)?)),
     };
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     if !connection.http1_only {
@@ -37,27 +52,27 @@ pub fn config(connection: &Connection) -> anyhow::Result<ClientConfig> {
     Ok(config)
 }
 
-fn identity(chain: &[u8], key: &[u8], provider: &CryptoProvider) -> anyhow::Result<SingleCertAndKey> {
-    let chain = certificates(chain, "--client-cert")?;
-    let key = PrivateKeyDer::from_pem_slice(key)
-        .map_err(|_| anyhow!("--client-key holds no unencrypted private key in PEM form"))?;
+fn identity(client: &ClientCertificate, provider: &CryptoProvider) -> anyhow::Result<SingleCertAndKey> {
+    let chain = certificates(&client.chain, "the client certificate")?;
+    let key = PrivateKeyDer::from_pem_slice(client.key.as_bytes())
+        .map_err(|_| anyhow!("the client key is missing, or is not an unencrypted private key in PEM with its line breaks; give --client-key, or set RETRYSAFE_CLIENT_KEY"))?;
     let key = provider
         .key_provider
         .load_private_key(key)
-        .context("--client-key is of a kind that cannot be used")?;
+        .context("the client key is of a kind that cannot be used")?;
     let identity = CertifiedKey::new(chain, key);
     // rustls cannot read X.509 version 1 to compare the keys, but only the server has to read this certificate.
     let is_mismatch =
         matches!(identity.keys_match(), Err(Error::InconsistentKeys(InconsistentKeys::KeyMismatch)));
-    ensure!(!is_mismatch, "--client-key does not belong to --client-cert");
+    ensure!(!is_mismatch, "the client key does not belong to the client certificate");
     Ok(identity.into())
 }
 
-fn certificates(pem: &[u8], flag: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
-    let found = found.with_context(|| format!("{flag} is not valid PEM"))?;
-    ensure!(!found.is_empty(), "{flag} holds no certificate in PEM form");
-    Ok(found)
+fn certificates(pem: &str, what: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+    // The parser's own error quotes a line, which may be part of a key.
+    let found = found.ok().filter(|found| !found.is_empty());
+    found.with_context(|| format!("{what} is not a certificate in PEM with its line breaks"))
 }
 
 /// The usual checks, against `--ca-cert` and then the system's authorities.
@@ -71,13 +86,12 @@ struct Trust {
 }
 
 impl Trust {
-    fn new(ca_pem: Option<&[u8]>, provider: &CryptoProvider) -> anyhow::Result<Self> {
-        let given = ca_pem.map(|pem| certificates(pem, "--ca-cert")).transpose()?.unwrap_or_default();
+    fn new(ca_pem: Option<&str>, provider: &CryptoProvider) -> anyhow::Result<Self> {
+        let given =
+            ca_pem.map(|pem| certificates(pem, "the CA certificate")).transpose()?.unwrap_or_default();
         let mut given_roots = RootCertStore::empty();
         for certificate in &given {
-            given_roots
-                .add(certificate.clone())
-                .context("--ca-cert holds a certificate that cannot be used")?;
+            given_roots.add(certificate.clone()).context("the CA certificate cannot be used")?;
         }
         let algorithms = provider.signature_verification_algorithms;
         Ok(Self { given, given_roots, system_roots: OnceLock::new(), algorithms })

@@ -15,16 +15,19 @@ pub struct Traffic {
     is_quick: AtomicBool,
 }
 
-/// Counts as in flight until it is dropped.
-pub struct Flight<'a>(&'a Traffic, Instant);
+/// A request that counts as in flight until this is dropped.
+pub struct InFlight<'a> {
+    traffic: &'a Traffic,
+    since: Instant,
+}
 
 impl Traffic {
-    pub fn depart(&self) -> Flight<'_> {
+    pub fn start_request(&self) -> InFlight<'_> {
         self.in_flight.fetch_add(1, Relaxed);
-        Flight(self, Instant::now())
+        InFlight { traffic: self, since: Instant::now() }
     }
 
-    pub async fn lull(&self) {
+    pub async fn wait_until_idle(&self) {
         let began = Instant::now();
         while self.in_flight.load(Relaxed) > 0
             && self.is_quick.load(Relaxed)
@@ -35,9 +38,9 @@ impl Traffic {
     }
 }
 
-impl Drop for Flight<'_> {
+impl Drop for InFlight<'_> {
     fn drop(&mut self) {
-        self.0.in_flight.fetch_sub(1, Relaxed);
-        self.0.is_quick.fetch_or(self.1.elapsed() < QUICK, Relaxed);
+        self.traffic.in_flight.fetch_sub(1, Relaxed);
+        self.traffic.is_quick.fetch_or(self.since.elapsed() < QUICK, Relaxed);
     }
 }

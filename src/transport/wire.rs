@@ -104,12 +104,12 @@ impl Http2 {
     }
 }
 
-/// Sends the request but for its last `keep` bytes. With `heard`, it asks the server to say when it has the head.
+/// Sends the request but for its last `keep` bytes. With `continues`, it asks the server to say when it has the head.
 pub async fn hold_http1(
     link: Link,
     request: &Request,
     keep: usize,
-    heard: Option<Arc<Semaphore>>,
+    continues: Option<Arc<Semaphore>>,
 ) -> anyhow::Result<(Held, Pending)> {
     let mut head = to_http(request)?;
     let uri = head.uri();
@@ -130,9 +130,9 @@ pub async fn hold_http1(
     if !request.body.is_empty() || ![http::Method::GET, http::Method::DELETE].contains(head.method()) {
         write!(text, "content-length: {}\r\n", request.body.len())?;
     }
-    if let Some(heard) = heard {
+    if let Some(continues) = continues {
         text.push_str("expect: 100-continue\r\n");
-        hyper::ext::on_informational(&mut head, move |_| heard.add_permits(1));
+        hyper::ext::on_informational(&mut head, move |_| continues.add_permits(1));
     }
     write!(text, "\r\n{}", request.body)?;
     let mut start = text.into_bytes();

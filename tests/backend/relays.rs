@@ -89,7 +89,7 @@ async fn a_provider_behind_tls_is_reached_through_plain_http_and_only_if_it_is_t
         client_ca_pem: None,
     };
     let upstream = Sandbox::start(Options { tls: Some(tls), ..Options::default() }).unwrap();
-    for (ca_pem, is_reached) in [(Some(cert_pem), true), (None, false)] {
+    for (ca_pem, is_reached) in [(Some(String::from_utf8(cert_pem).unwrap()), true), (None, false)] {
         let address = SocketAddr::from(([127, 0, 0, 1], free_port().unwrap()));
         let mut provider = Dependency::provider("PAYOUTS_URL", upstream.url(), Counting::default()).unwrap();
         provider.listen = Some(address);

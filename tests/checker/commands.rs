@@ -12,6 +12,9 @@ fn bad_input_exits_2_and_sends_nothing() {
         ("sender::replay sendr::race", "`sendr::race`"),
         ("--exact sender::replay", "no case"),
         ("--skip remittances", "leaves no case"),
+        ("--skip sendr::race", "`sendr::race` matches no case of any profile; did you mean `sender::race`"),
+        ("--exact --skip sender::race", "matches no case of any profile"),
+        ("--skip quote::crash", "matches no case of any profile"),
         ("--var apikey=1", "did you mean `api_key`"),
         ("--var amount=lots", "must be a number"),
         ("--var funding_account_id=f", "needs its owner too: set sender_id"),
@@ -39,21 +42,6 @@ fn all_missing_variables_are_named_at_once() {
 #[test]
 fn a_report_that_cannot_be_written_exits_4() {
     retrysafe("demo --out taken").file("taken", "").run().exits(4);
-}
-
-#[test]
-fn skipped_cases_name_their_input_and_fail_only_with_no_skips() {
-    let server = sandbox(&[], &[]);
-    let run = |flags: &str| {
-        let own = server.credentials().into_iter().filter(|(name, _)| !name.starts_with("other_"));
-        retrysafe(&format!("run --base-url {}/ {flags}", server.url())).vars(own).run()
-    };
-    assert_eq!(
-        run("sender::tenant sender::keyless").exits(0).says("other_api_key").cases(Verdict::Skipped),
-        ["sender::tenant"]
-    );
-    run("sender::tenant sender::keyless --no-skips").exits(3);
-    run("sender::tenant").exits(3);
 }
 
 #[test]

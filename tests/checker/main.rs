@@ -2,11 +2,13 @@
 
 mod bodies;
 mod broken_targets;
+mod client_certificate;
 mod commands;
 mod connections;
 mod credentials;
 mod designs;
 mod evidence;
+mod gate;
 mod generic;
 mod harm;
 mod matrix;

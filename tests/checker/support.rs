@@ -195,7 +195,8 @@ impl Server {
 pub struct Pki {
     pub ca: String,
     pub tls: retrysafe::sandbox::Tls,
-    client: (String, String),
+    /// The certificate and its key.
+    pub client: (String, String),
 }
 
 impl Pki {

@@ -55,6 +55,9 @@ impl Credentials {
 fn declare_secrets(suite: &Suite, target: &Target, secrets: &Secrets) {
     suite.secrets().for_each(|(name, value)| secrets.add(&name, value));
     target.headers.iter().for_each(|(name, value)| secrets.add_header(name, value));
+    if let Some(certificate) = &target.connection.identity_pem {
+        certificate.secret_lines().for_each(|line| secrets.add("client_certificate", line));
+    }
     if let Some(password) = target.connection.proxy.as_ref().and_then(url::Url::password) {
         secrets.add("proxy_password", &percent_decode_str(password).decode_utf8_lossy());
     }
