@@ -60,12 +60,13 @@ impl Contract {
             (POLL, &words.poll, can_be_read, "a `read`"),
             (QUOTE, &words.quote, takes_inputs, "a `single_use` input"),
         ] {
-            match (wording.is_empty(), can_be_checked) {
-                (true, _) => {}
-                (false, true) => drop(clauses.insert(id.to_owned(), wording.clone())),
-                (false, false) => {
-                    untested.push(format!("{id} was not tested; give `{payment}` {needs} in the suite."))
-                }
+            if wording.is_empty() {
+                continue;
+            }
+            if can_be_checked {
+                clauses.insert(id.to_owned(), wording.clone());
+            } else {
+                untested.push(format!("{id} was not tested; give `{payment}` {needs} in the suite."));
             }
         }
         Ok(Self { table, payment, clauses, untested })
@@ -102,8 +103,12 @@ fn only_payment(suite: &Suite, table: &Certify) -> anyhow::Result<Arc<str>> {
     let paying: Vec<_> = keyed.iter().filter(|resource| resource.money.is_some()).collect();
     match (keyed.as_slice(), paying.as_slice()) {
         ([only], _) | (_, &[only]) => Ok(only.name.clone()),
+        ([], _) if suite.vars.contains_key("key_name") => bail!(
+            "certify checks a client's keys, and the suite `{}` has no key; name its header with --var key_name=NAME",
+            suite.name
+        ),
         ([], _) => {
-            bail!("the suite `{}` has no resource with a `key`, so it asks nothing of clients", suite.name)
+            bail!("certify checks a client's keys, and no resource of the suite `{}` has a `key`", suite.name)
         }
         _ => bail!(
             "the suite `{}` must say what a client makes for each transfer: under [certify], set `payment` to one of {}",

@@ -80,8 +80,7 @@ impl Certifier {
         target.guard(&suite)?;
         let contract = Contract::of(&suite)?;
         let routes = Routes::new(&suite, &contract)?;
-        let scenarios =
-            scenario::select(scenario::all(&suite, &contract, options.trials), &options.selection)?;
+        let scenarios = scenario::select(&suite, &contract, options.trials, &options.selection)?;
         let (mut requests, mut money) = (u64::MAX, Decimal::MAX);
         if !options.embedded {
             requests = scenarios.len() as u64 * USUAL_REQUESTS * REQUEST_HEADROOM;

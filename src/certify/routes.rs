@@ -21,7 +21,7 @@ const OPERATION_PARAMETERS: [&str; 3] = ["action", "Action", "operation"];
 pub struct Routes {
     routes: Vec<Route>,
     /// The fields in which a payment's body names its single-use inputs.
-    inputs: Vec<String>,
+    input_fields: Vec<String>,
     /// The ids of given records that could be deactivated, in lower case.
     protected: Vec<String>,
     /// What goes before every path.
@@ -105,16 +105,13 @@ impl Routes {
         inputs.retain(|(_, template)| template.names().iter().any(|name| input_ids.contains(name)));
         let deactivable = suite.resources.values().filter(|resource| resource.deactivate.is_some());
         let given = deactivable.flat_map(|it| suite.tenants().filter_map(|tenant| suite.given(tenant, it)));
+        let payment_url = payment.path.path(&scope)?;
+        let payment_path = payment_url.split('?').next().unwrap_or_default();
         Ok(Self {
             routes,
-            inputs: inputs.iter().map(|(name, _)| name.trim_start_matches('.').to_owned()).collect(),
+            input_fields: inputs.iter().map(|(name, _)| name.trim_start_matches('.').to_owned()).collect(),
             protected: given.map(str::to_lowercase).collect(),
-            has_trailing_slash: payment
-                .path
-                .path(&scope)?
-                .split('?')
-                .next()
-                .is_some_and(|it| it.ends_with('/')),
+            has_trailing_slash: payment_path.ends_with('/'),
             prefix,
         })
     }
@@ -139,14 +136,15 @@ impl Routes {
                 if route.is_another_operation(&message, key, payment_ids) {
                     return Meaning { operation: Operation::Other, resource: None, message };
                 }
-                let inputs = self.inputs.iter().filter(|_| role == Role::Payment);
+                let inputs =
+                    if role == Role::Payment { self.inputs(route, resource, &message) } else { vec![] };
                 let named = resource.key.as_ref().filter(|_| !resource.has_key_in_path());
                 Operation::Create(Creation {
                     resource: resource.name.to_string(),
                     role,
                     key_name: named.map_or("key", |key| &key.name).to_owned(),
                     key: key.map(str::to_owned),
-                    inputs: inputs.filter_map(|name| message.field(name)).map(str::to_owned).collect(),
+                    inputs,
                 })
             }
             RoutePurpose::Read => match route.value_at(ID, &message) {
@@ -157,6 +155,13 @@ impl Routes {
             RoutePurpose::SetUp => Operation::Other,
         };
         Meaning { operation, resource: Some(resource), message }
+    }
+
+    /// The ids of what a payment uses up. An action that may happen once uses up the record in its path.
+    fn inputs(&self, route: &Route, payment: &Resource, message: &Message) -> Vec<String> {
+        let in_body = self.input_fields.iter().filter_map(|name| message.field(name));
+        let in_path = route.last_in_path(ANY, message).filter(|_| payment.once);
+        in_body.chain(in_path).map(str::to_owned).collect()
     }
 
     /// Whether the request would change a given record, which cannot be undone.
@@ -197,6 +202,12 @@ impl Route {
         let by_name =
             self.sample.parameters().filter_map(|(name, ours)| Some((ours, message.parameter(name)?)));
         in_path.chain(by_name).find_map(|(ours, theirs)| in_place_of(stand_in, ours, theirs))
+    }
+
+    /// Earlier ids in a path name records that several actions may share.
+    fn last_in_path<'a>(&self, stand_in: &str, message: &'a Message) -> Option<&'a str> {
+        let mut segments = self.sample.segments.iter().zip(&message.segments).rev();
+        segments.find_map(|(ours, theirs)| in_place_of(stand_in, ours, theirs))
     }
 
     fn key<'a>(&self, resource: &Resource, message: &'a Message) -> Option<&'a str> {

@@ -78,16 +78,26 @@ impl Scenario {
     }
 }
 
-pub fn select(mut scenarios: Vec<Scenario>, selection: &Selection) -> anyhow::Result<Vec<Scenario>> {
+pub fn select(
+    suite: &Suite,
+    contract: &Contract,
+    trials: Trials,
+    selection: &Selection,
+) -> anyhow::Result<Vec<Scenario>> {
+    // One script may serve runs with and without --resumes, so --skip may name a crash in both.
+    let with_crashes = all(suite, contract, Trials { resumes: true, ..trials });
+    selection.check_skips(&Vec::from_iter(with_crashes.into_iter().map(|scenario| scenario.name)))?;
+
+    let mut scenarios = all(suite, contract, trials);
     let names = || scenarios.iter().map(|scenario| scenario.name.as_str());
     if let Some(filter) = selection.idle_filter(names()) {
-        let needs_resumes = filter.contains("crash") && !scenarios.iter().any(|it| it.conduct.has_crash());
-        let hint =
-            if needs_resumes { "; crashes take --resumes".to_owned() } else { suggestion(filter, names()) };
-        bail!("no scenario matches `{filter}`{hint}");
+        if filter.contains("crash") && !trials.resumes {
+            bail!("no scenario matches `{filter}`; crash scenarios need --resumes");
+        }
+        bail!("no scenario matches `{filter}`{}", suggestion(filter, names()));
     }
     scenarios.retain(|scenario| selection.selects(&scenario.name));
-    ensure!(!scenarios.is_empty(), "--skip leaves no scenario to play");
+    ensure!(!scenarios.is_empty(), "--skip leaves no scenario to run");
     Ok(scenarios)
 }
 

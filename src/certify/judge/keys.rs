@@ -40,7 +40,7 @@ pub fn changed_on_retry(history: &ClientHistory) -> Option<Finding> {
     let creation = failed.creation;
     let (keys, intended) = (history.on_route_of(creation).count(), history.intended(creation));
     let sign = match retry.shared_input(&failed) {
-        Some(_) => "it names the same quote".to_owned(),
+        Some(input) => format!("both requests name {input}, which is for one use"),
         None if keys > intended => format!("that makes {keys} keys, and not {intended}"),
         None => "that key is an earlier record's".to_owned(),
     };

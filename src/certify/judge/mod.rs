@@ -35,20 +35,27 @@ pub fn checked(conduct: &Conduct) -> Vec<String> {
 pub fn judge_all<'a>(histories: impl Iterator<Item = &'a History> + Clone) -> Vec<Judgement> {
     let is_about_party = |history: &History| history.conduct.as_ref().is_some_and(|it| it.aim_is_party);
     let judged: Vec<_> = histories.map(|history| (is_about_party(history), judge_alone(history))).collect();
-    let stable = judged.iter().filter(|(_, (judgement, _))| judgement.upheld.iter().any(|it| it == STABLE));
-    let retries_anything = stable.clone().next().is_some();
-    let retries_payments = stable.clone().any(|(is_about_party, _)| !is_about_party);
+    let with_retry = judged.iter().filter(|(_, (judgement, _))| shows_retry(judgement));
+    let retries_anything = with_retry.clone().next().is_some();
+    let retries_payments = with_retry.clone().any(|(is_about_party, _)| !is_about_party);
 
     let conclude = |(is_about_party, (mut judgement, did_not_retry)): (bool, (Judgement, bool))| {
         let retries_elsewhere = if is_about_party { retries_anything } else { retries_payments };
         if did_not_retry && !retries_elsewhere {
             let what = if retries_anything { "a payment" } else { "a create" };
             judgement.verdict = Verdict::Inconclusive;
-            judgement.reason = Some(format!("the client never retried {what}, so it has not shown {STABLE}"));
+            judgement.reason =
+                Some(format!("the client never retried {what}, so {STABLE} could not be checked"));
         }
         judgement
     };
     judged.into_iter().map(conclude).collect()
+}
+
+/// A retry under a new key is a retry too.
+fn shows_retry(judgement: &Judgement) -> bool {
+    judgement.upheld.iter().any(|clause| clause == STABLE)
+        || judgement.breaches.iter().any(|breach| breach.kind == Kind::ChangedKey)
 }
 
 pub fn judge(history: &History) -> Judgement {

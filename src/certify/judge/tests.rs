@@ -206,6 +206,7 @@ fn giving_up_at_once_is_allowed_if_another_scenario_shows_a_retry() {
     retries_party.conduct.as_mut().unwrap().aim_is_party = true;
     let beside = |other: &History| judge_all([&gives_up, other].into_iter())[0].verdict;
     assert_eq!(beside(&retries), Verdict::Skipped);
+    assert_eq!(beside(&history(Some(BadGateway), "a:202! b:202 c:202 ok")), Verdict::Skipped);
     assert_eq!(beside(&retries_party), Verdict::Inconclusive);
     assert_eq!(beside(&gives_up), Verdict::Inconclusive);
 }
