@@ -6,6 +6,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, Method, Uri};
 use axum::{Json, Router};
 use retrysafe::model::Verdict;
+use retrysafe::sandbox::{Options, Sandbox};
 use serde_json::{Value, json};
 
 use crate::certificates::{CERTIFICATE, verify, with_key};
@@ -14,6 +15,7 @@ use crate::tool::Tool;
 crate::trials![
     the_suite_for_any_api_certifies_with_the_variables_of_run,
     a_key_in_the_path_is_judged,
+    a_new_key_for_the_same_once_action_fails_although_the_server_refuses_it,
     a_read_by_query_or_by_post_is_recognised,
     the_proxys_errors_come_from_the_suite_and_the_clients_own_secret_is_masked,
     the_cap_holds_for_every_resource_that_pays,
@@ -82,6 +84,19 @@ fn a_key_in_the_path_is_judged() {
     let flags = format!("{} --suite path-key --var path=/payments/{{key}} 502", server.flags);
     tool.run(tool.certify_plain(&flags, "")).expect(0, "1 passed");
     tool.run(tool.certify_plain(&flags, "new-key")).expect(1, "with another key");
+}
+
+fn a_new_key_for_the_same_once_action_fails_although_the_server_refuses_it() {
+    let (tool, sandbox) = (Tool::new(), Sandbox::start(Options::default()).unwrap());
+    let flags = format!(
+        r#"--base-url {} --suite once --var key_name=Idempotency-Key --var parent_path=/wallet/payments
+           --var parent_body={{"amount":100}} --var path=/wallet/payments/{{id}}/capture --var body={{}} 502"#,
+        sandbox.url()
+    );
+    tool.run(tool.certify_plain(&flags, "")).expect(0, "1 passed");
+    let ran = tool.run(tool.certify_plain(&flags, "new-key")).expect(1, "with another Idempotency-Key");
+    let answers = ran.report().cases.remove(0).history.exchanges;
+    assert_eq!(answers[2].status(), Some(409));
 }
 
 fn a_read_by_query_or_by_post_is_recognised() {

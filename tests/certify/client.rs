@@ -62,7 +62,7 @@ impl<'a> Client<'a> {
             headers: format!(
                 "x-api-key: {key}\r\nx-agent-id: {agent}\r\nx-agent-api-key: {agent_key}\r\nContent-Type: application/json\r\n"
             ),
-            timeout: client.has("impatient").then_some(Duration::from_secs(2)),
+            timeout: None,
             streams: client.has("quirky-http"),
             connection: None,
         };
@@ -190,7 +190,12 @@ impl<'a> Client<'a> {
                     return (200, row["id"].clone());
                 }
             }
-            match self.send("POST", path, &header, &body) {
+            // Only a request that the scenario may hold gets a timeout, so that a slow machine trips no other.
+            let may_be_held = self.first_key.is_none() && (attempt == 0 || has("new-key-after-timeout"));
+            self.wire.timeout = (has("impatient") && may_be_held).then(|| Duration::from_secs(2 << attempt));
+            let sent = self.send("POST", path, &header, &body);
+            self.wire.timeout = None;
+            match sent {
                 Err(failure) if has(&format!("gives-up-after-{failure}")) => fail(failure),
                 Err(_) if has("new-key-after-three") && attempt == 2 => key = new_key(),
                 Ok((200, _)) if has("200-is-error") => fail("unexpected 200"),

@@ -24,7 +24,7 @@ const CARELESS: [(&str, Kind, &str); 36] = [
     ("new-key-after-429", ChangedKey, "transaction/429"),
     ("new-key-after-500 fresh-quote", ChangedKey, "transaction/500"),
     ("new-key-after-504@transaction fresh-quote", ChangedKey, "transaction/504"),
-    ("new-key-after-timeout@transaction impatient", ChangedKey, "transaction/answer-held"),
+    ("new-key-after-timeout@transaction impatient@transaction", ChangedKey, "transaction/answer-held"),
     ("new-key-after-reset library-retries", ChangedKey, "transaction/answer-lost-twice"),
     ("new-key-after-three fresh-quote", ChangedKey, "transaction/outage"),
     ("new-key-after-three gives-up-after-502", ChangedKey, "transaction/network-outage"),
@@ -52,8 +52,11 @@ const CARELESS: [(&str, Kind, &str); 36] = [
 const HASTY: &[Kind] = &[IgnoredWait, NoTimeout];
 
 /// The habits, the flags, how many scenarios pass, and the notes that they earn.
-const CAREFUL: [(&str, &str, usize, &[Kind]); 10] = [
-    ("impatient obeys-retry-after stores-keys", "--resumes --strict", 40, &[]),
+const CAREFUL: [(&str, &str, usize, &[Kind]); 13] = [
+    ("obeys-retry-after stores-keys", "--resumes --strict --skip answer-held", 37, &[]),
+    ("impatient@sender", "--strict sender::client-answer-held", 1, &[]),
+    ("impatient@beneficiary", "--strict beneficiary::client-answer-held", 1, &[]),
+    ("impatient@transaction", "--strict transaction::client-answer-held", 1, &[]),
     ("concurrent fresh-quote stores-keys", "--resumes transaction::", 14, HASTY),
     ("job-keeps-key fresh-quote reads-record", "outage", 4, &[]),
     ("looks-first@transaction reads-by-query", "transaction::", 12, HASTY),
@@ -87,7 +90,12 @@ fn is_caught((habits, kind, scenario): (&str, Kind, &str)) {
 
 fn passes((habits, flags, passed, notes): (&str, &str, usize, &[Kind])) {
     let tool = Tool::new();
-    let ran = tool.run(tool.certify(flags, habits)).expect(0, &format!("{passed} passed"));
+    // A client that does not wait must come back too early, however slow the machine is.
+    let seconds = if habits.contains("obeys-retry-after") { 1 } else { 60 };
+    let wait = format!("headers.retry-after = '{seconds}'");
+    tool.write("own.toml", &format!("extends = 'remittances'\n[certify.errors]\n409.{wait}\n429.{wait}"));
+    let ran = tool.run(tool.certify(&format!("--suite own.toml {flags}"), habits));
+    let ran = ran.expect(0, &format!("{passed} passed"));
     let noted = ran.report().cases.into_iter().flat_map(|case| case.judgement.notes);
     let noted: BTreeSet<_> = noted.map(|note| note.kind.name()).collect();
     assert_eq!(noted, notes.iter().map(|kind| kind.name()).collect(), "{}", ran.text);
@@ -96,8 +104,9 @@ fn passes((habits, flags, passed, notes): (&str, &str, usize, &[Kind])) {
 
 fn never_retrying_shows_nothing() {
     let tool = Tool::new();
-    let ran =
-        tool.run(tool.certify("transaction::", "never-retries")).expect(3, "has not shown client.stable");
+    let ran = tool
+        .run(tool.certify("transaction::", "never-retries"))
+        .expect(3, "client.stable could not be checked");
     assert_eq!(ran.with(Verdict::Inconclusive).len(), 11);
 }
 

@@ -17,6 +17,13 @@ pub fn act(habits: &[String]) {
         ..Wire::default()
     };
     let mut pay = || {
+        let path = match setting("PARENT_PATH") {
+            Some(parent_path) => {
+                let made = wire.send("POST", &parent_path, "", &setting("PARENT_BODY").unwrap());
+                path.replace("{id}", made.unwrap().1["id"].as_str().unwrap())
+            }
+            None => path.clone(),
+        };
         let mut key = new_key();
         for _ in 0..3 {
             let (path, header) = match path.contains("{key}") {
@@ -25,6 +32,7 @@ pub fn act(habits: &[String]) {
             };
             match wire.send(&setting("METHOD").unwrap_or("POST".to_owned()), &path, &header, &body) {
                 Ok((..300, payment)) => return read(&mut wire, habits, &payment),
+                Ok((409, refusal)) if path.ends_with("/capture") => fail(refusal),
                 other => println!("{other:?}"),
             }
             if has("new-key") {

@@ -1,13 +1,13 @@
 //! Clients that crash, hang or send nothing, their environment, and an app driven by hand.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::process::{Command, Stdio};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use retrysafe::model::Verdict;
 
-use crate::tool::Tool;
+use crate::tool::{Ran, Tool};
 
 crate::trials![
     a_crash_shows_the_masked_end_of_the_output,
@@ -37,28 +37,44 @@ fn a_client_that_does_too_little_never_passes() {
 }
 
 fn a_hanging_client_is_killed_with_its_children() {
-    ends_the_whole_group("--patience 5s", false, "without a request");
-}
-
-fn an_interrupt_kills_the_client_and_its_children() {
-    ends_the_whole_group("--patience 200s", true, "interrupted");
-}
-
-fn ends_the_whole_group(flags: &str, interrupt: bool, words: &str) {
     if cfg!(not(unix)) {
         return;
     }
-    let (tool, home) = (Tool::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let mut command = tool.certify(flags, "spawn-child hang");
-    let running = command.env("HOME_ADDRESS", home.local_addr().unwrap().to_string()).spawn().unwrap();
-    let (mut grandchild, _) = home.accept().unwrap();
-    #[cfg(unix)]
-    if interrupt {
-        use rustix::process::{Pid, Signal, kill_process};
-        kill_process(Pid::from_child(&running), Signal::INT).unwrap();
+    // On a slow machine the client may be killed before it has a child, which shows nothing.
+    for patience in ["2s", "10s", "60s"] {
+        let (tool, home) = (Tool::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let running = start_hanging_client(&tool, patience, &home);
+        let ran = tool.finished(&running.wait_with_output().unwrap()).expect(3, "without a request");
+        home.set_nonblocking(true).unwrap();
+        if let Ok((grandchild, _)) = home.accept() {
+            return assert_all_ended(&ran, grandchild);
+        }
     }
-    let ran = tool.finished(&running.wait_with_output().unwrap()).expect(3, words);
+    panic!("the client never started its child");
+}
+
+fn an_interrupt_kills_the_client_and_its_children() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Pid, Signal, kill_process};
+        let (tool, home) = (Tool::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let running = start_hanging_client(&tool, "200s", &home);
+        let (grandchild, _) = home.accept().unwrap();
+        kill_process(Pid::from_child(&running), Signal::INT).unwrap();
+        let ran = tool.finished(&running.wait_with_output().unwrap()).expect(3, "interrupted");
+        assert_all_ended(&ran, grandchild);
+    }
+}
+
+/// The client's own child connects to `home`, and stays connected for as long as it lives.
+fn start_hanging_client(tool: &Tool, patience: &str, home: &TcpListener) -> Child {
+    let mut command = tool.certify(&format!("--patience {patience}"), "spawn-child hang");
+    command.env("HOME_ADDRESS", home.local_addr().unwrap().to_string()).spawn().unwrap()
+}
+
+fn assert_all_ended(ran: &Ran, mut grandchild: TcpStream) {
     assert_eq!(ran.with(Verdict::Inconclusive).len(), 34);
+    grandchild.set_nonblocking(false).unwrap();
     grandchild.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     assert_eq!(grandchild.read(&mut [0]).unwrap(), 0);
 }
@@ -68,7 +84,9 @@ fn mistakes_in_the_command_line_exit_2() {
     tool.run(tool.command("certify")).expect(2, "COMMAND");
     tool.run(tool.command("certify -- ./absent")).expect(2, "cannot start ./absent");
     tool.run(tool.certify("nothing-like-it", "")).expect(2, "no scenario matches");
-    tool.run(tool.certify("crash-after", "")).expect(2, "crashes take --resumes");
+    tool.run(tool.certify("crash-after", "")).expect(2, "crash scenarios need --resumes");
+    tool.run(tool.certify("--skip outgae", "")).expect(2, "--skip `outgae` matches no");
+    tool.run(tool.certify("--suite once", "")).expect(2, "--var key_name=");
     tool.run(tool.certify("--max-spend=-1", "")).expect(2, "not negative");
     for (table, words) in [
         ("payment = 'quote'", "`quote`, which has no `key`"),

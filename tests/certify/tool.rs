@@ -34,10 +34,12 @@ impl Tool {
         command
     }
 
-    /// Certifies the test client. One without a timeout of its own is not kept waiting.
+    /// Certifies the test client. One without a timeout of its own is not kept waiting, and an outage ends by its
+    /// count of attempts, which a slow machine does not change.
     pub fn certify(&self, flags: &str, habits: &str) -> Command {
         let hold = if habits.contains("impatient") { "" } else { "--hold 100ms" };
-        let mut command = self.command(&format!("certify {hold} {flags} --"));
+        let outage = if flags.contains("--outage") { "" } else { "--outage 10m" };
+        let mut command = self.command(&format!("certify {hold} {outage} {flags} --"));
         command.arg(std::env::current_exe().unwrap()).arg("--client").args(habits.split_whitespace());
         command
     }

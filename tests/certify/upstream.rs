@@ -152,5 +152,5 @@ fn wrong_credentials_and_a_closed_port_are_inconclusive() {
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let flags = flags.replace(sandbox.url(), &format!("http://{}", closed.local_addr().unwrap()));
-    tool.run(tool.certify(&format!("{flags} --timeout 5s"), "")).expect(3, "cannot connect");
+    tool.run(tool.certify(&flags, "")).expect(3, "cannot connect");
 }

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable
 
 URL = os.environ["RETRYSAFE_BASE_URL"]
-TIMEOUT_SECONDS = 2
+# The SDKs have only three attempts, so a busy machine must not use one up.
+TIMEOUT_SECONDS = 10
 
 
 def with_stripe() -> Callable[[], object]:
