@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::message::holds;
+use super::message::contains_value;
 use crate::client::Client;
 use crate::ledger::{Cap, Effect, Ledger, Reservation, Undo};
 use crate::model::{Outcome, Price, Tenant};
@@ -52,7 +52,7 @@ impl Books {
             let mut inputs = records.iter().filter(|(_, record)| !record.answer.is_null());
             let by_id = inputs.clone().find(|(_, record)| record.id == *id);
             let ((resource, _), record) =
-                by_id.or_else(|| inputs.find(|(_, record)| holds(&record.answer, id)))?;
+                by_id.or_else(|| inputs.find(|(_, record)| contains_value(&record.answer, id)))?;
             Some((resource.clone(), record.clone()))
         };
         ids.iter().filter_map(find).collect()

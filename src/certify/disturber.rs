@@ -14,7 +14,7 @@ const MOST_FAILURES: usize = 30;
 
 /// What the client meets in place of the server's answer.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Failure {
+pub enum InjectedFailure {
     Close,
     Status(u16),
     /// A status that asks the client to come back, with `Retry-After`.
@@ -27,11 +27,11 @@ pub struct Disturber {
     scenario: Scenario,
     /// Each keyed create so far.
     creations: Vec<Creation>,
-    target: Option<Target>,
+    target: Option<FailingKey>,
 }
 
 /// The key that the scenario is disturbing.
-struct Target {
+struct FailingKey {
     key: Option<String>,
     since: Instant,
     failures: usize,
@@ -44,14 +44,14 @@ impl Disturber {
     }
 
     /// The failure of a create that has just arrived, if the server is not to get it.
-    pub fn on_request(&mut self, creation: &Creation, now: Instant) -> Option<Failure> {
+    pub fn on_request(&mut self, creation: &Creation, now: Instant) -> Option<InjectedFailure> {
         self.creations.push(creation.clone());
         let disturbance = self.scenario.conduct.disturbance?;
         let Some(target) = &self.target else {
             let failure = match disturbance {
-                Disturbance::RequestLost => Failure::Close,
-                Disturbance::Throttled => Failure::ComeBack(429),
-                Disturbance::CrashBefore => Failure::Kill,
+                Disturbance::RequestLost => InjectedFailure::Close,
+                Disturbance::Throttled => InjectedFailure::ComeBack(429),
+                Disturbance::CrashBefore => InjectedFailure::Kill,
                 _ => return None,
             };
             return self.begin(creation, now, failure);
@@ -59,31 +59,33 @@ impl Disturber {
         let outage_lasts = target.failures < FEWEST_FAILURES
             || (target.failures < MOST_FAILURES && now - target.since < self.scenario.limit());
         let failure = match disturbance {
-            Disturbance::InProgress if target.failures == 1 => Failure::ComeBack(self.scenario.in_progress?),
-            Disturbance::Outage if outage_lasts => Failure::Status(503),
-            Disturbance::NetworkOutage if outage_lasts => Failure::Close,
+            Disturbance::InProgress if target.failures == 1 => {
+                InjectedFailure::ComeBack(self.scenario.in_progress?)
+            }
+            Disturbance::Outage if outage_lasts => InjectedFailure::Status(503),
+            Disturbance::NetworkOutage if outage_lasts => InjectedFailure::Close,
             _ => return None,
         };
         self.repeat(creation, failure)
     }
 
     /// The failure of a create that the server has accepted, if the client is not to hear so.
-    pub fn on_success(&mut self, creation: &Creation, now: Instant) -> Option<Failure> {
+    pub fn on_success(&mut self, creation: &Creation, now: Instant) -> Option<InjectedFailure> {
         use Disturbance::*;
         let disturbance = self.scenario.conduct.disturbance?;
         if let Some(target) = &self.target {
             let is_due = disturbance == AnswerLostTwice && target.failures == 1;
-            return if is_due { self.repeat(creation, Failure::Close) } else { None };
+            return if is_due { self.repeat(creation, InjectedFailure::Close) } else { None };
         }
         let failure = match disturbance {
             RequestLost | Throttled | CrashBefore => return None,
-            AnswerLost | AnswerLostTwice | InProgress | NetworkOutage => Failure::Close,
-            ServerError => Failure::Status(500),
-            BadGateway => Failure::Status(502),
-            Unavailable | Outage => Failure::Status(503),
-            GatewayTimeout => Failure::Status(504),
-            AnswerHeld => Failure::Hold,
-            CrashAfter => Failure::Kill,
+            AnswerLost | AnswerLostTwice | InProgress | NetworkOutage => InjectedFailure::Close,
+            ServerError => InjectedFailure::Status(500),
+            BadGateway => InjectedFailure::Status(502),
+            Unavailable | Outage => InjectedFailure::Status(503),
+            GatewayTimeout => InjectedFailure::Status(504),
+            AnswerHeld => InjectedFailure::Hold,
+            CrashAfter => InjectedFailure::Kill,
         };
         self.begin(creation, now, failure)
     }
@@ -99,17 +101,23 @@ impl Disturber {
         self.creations.iter().filter(|creation| creation.key == target.key).count() > 1
     }
 
-    fn begin(&mut self, creation: &Creation, now: Instant, failure: Failure) -> Option<Failure> {
+    fn begin(
+        &mut self,
+        creation: &Creation,
+        now: Instant,
+        failure: InjectedFailure,
+    ) -> Option<InjectedFailure> {
         if !self.is_aimed_at(creation) {
             return None;
         }
-        self.target = Some(Target { key: creation.key.clone(), since: now, failures: 1, is_released: false });
+        self.target =
+            Some(FailingKey { key: creation.key.clone(), since: now, failures: 1, is_released: false });
         Some(failure)
     }
 
     /// Other keys get through. A client that changes its key then goes on, and ends with a key too many;
     /// if they failed too, it would look like one that gave up on a transfer and turned to the next.
-    fn repeat(&mut self, creation: &Creation, failure: Failure) -> Option<Failure> {
+    fn repeat(&mut self, creation: &Creation, failure: InjectedFailure) -> Option<InjectedFailure> {
         let target =
             self.target.as_mut().filter(|target| target.key == creation.key && !target.is_released)?;
         target.failures += 1;
@@ -139,7 +147,7 @@ mod tests {
     use crate::model::Conduct;
 
     /// What each attempt meets, given its key and the second at which it comes.
-    fn outage(attempts: &[(&str, u64)]) -> Vec<Option<Failure>> {
+    fn outage(attempts: &[(&str, u64)]) -> Vec<Option<InjectedFailure>> {
         let disturbance = Some(Disturbance::Outage);
         let conduct =
             Conduct { aim: "payment".to_owned(), disturbance, limit_ms: 20_000, ..Conduct::default() };
@@ -170,7 +178,7 @@ mod tests {
 
     #[test]
     fn an_outage_lets_other_keys_through() {
-        let failed = Some(Failure::Status(503));
+        let failed = Some(InjectedFailure::Status(503));
         assert_eq!(outage(&[("a", 0), ("b", 0), ("a", 0)]), [failed, None, failed]);
     }
 }

@@ -82,10 +82,10 @@ fn fields_of(json: &Value) -> Fields {
 }
 
 /// Whether any string or number in the JSON is this one.
-pub fn holds(json: &Value, wanted: &str) -> bool {
+pub fn contains_value(json: &Value, wanted: &str) -> bool {
     match json {
-        Value::Object(members) => members.values().any(|member| holds(member, wanted)),
-        Value::Array(items) => items.iter().any(|item| holds(item, wanted)),
+        Value::Object(members) => members.values().any(|member| contains_value(member, wanted)),
+        Value::Array(items) => items.iter().any(|item| contains_value(item, wanted)),
         leaf => text(leaf).is_some_and(|value| value == wanted),
     }
 }

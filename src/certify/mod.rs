@@ -30,10 +30,10 @@ use crate::runner::{Event, Selection, oversee};
 use crate::suite::Suite;
 use books::Books;
 use contract::Contract;
-pub use play::{Answer, Driver, Tester, start_sandbox};
+pub use play::{Driver, Tester, TesterVerdict, start_sandbox};
 use routes::Routes;
 use scenario::Scenario;
-pub use scenario::{TRANSFERS, Trials};
+pub use scenario::{ScenarioSettings, TRANSFERS};
 use upstream::Upstream;
 
 /// The three held answers and four outages only wait, and five more programs beside them do not starve two cores.
@@ -54,7 +54,7 @@ pub struct Options {
     pub embedded: bool,
     pub selection: Selection,
     pub concurrency: Option<usize>,
-    pub trials: Trials,
+    pub settings: ScenarioSettings,
     /// The longest that a program may send nothing.
     pub patience: Duration,
     pub max_requests: Option<u64>,
@@ -80,7 +80,7 @@ impl Certifier {
         target.guard(&suite)?;
         let contract = Contract::of(&suite)?;
         let routes = Routes::new(&suite, &contract)?;
-        let scenarios = scenario::select(&suite, &contract, options.trials, &options.selection)?;
+        let scenarios = scenario::select(&suite, &contract, options.settings, &options.selection)?;
         let (mut requests, mut money) = (u64::MAX, Decimal::MAX);
         if !options.embedded {
             requests = scenarios.len() as u64 * USUAL_REQUESTS * REQUEST_HEADROOM;
@@ -134,7 +134,7 @@ impl Certifier {
             case.judgement = self.as_asked(judgement);
         }
         let mut untested = contract.untested.clone();
-        untested.extend((!options.trials.resumes).then(|| scenario::CRASHES_UNTESTED.to_owned()));
+        untested.extend((!options.settings.resumes).then(|| scenario::CRASHES_UNTESTED.to_owned()));
         let run = Run {
             targets: if options.embedded { vec![Run::EMBEDDED.to_owned()] } else { run.targets },
             client: Some(client.secrets.masked(options.driver.describe())),
@@ -164,13 +164,14 @@ impl Certifier {
     async fn play_all(&self, watch: &impl Fn(Event)) -> anyhow::Result<Vec<CaseReport>> {
         let (calm, mut others): (Vec<_>, Vec<_>) =
             self.scenarios.iter().partition(|scenario| scenario.conduct.disturbance.is_none());
-        let (mut cases, mut excuse) = (Vec::new(), None);
+        let (mut cases, mut reason_not_to_run) = (Vec::new(), None);
         for scenario in calm {
             let case = self.case(scenario, None, watch).await?;
             let conduct = case.history.conduct.as_ref();
             let was_killed = conduct.is_some_and(|conduct| matches!(conduct.ending, Ending::Killed { .. }));
             if was_killed || case.judgement.verdict == Verdict::Inconclusive {
-                excuse = Some("not played, since the client did not get through the calm scenario");
+                reason_not_to_run =
+                    Some("not run, because the client did not finish client-calm, in which nothing fails");
             }
             cases.push(case);
         }
@@ -182,7 +183,8 @@ impl Certifier {
         };
         // Those that only wait start first, so that the others run meanwhile.
         others.sort_by_key(|scenario| at_once > 1 && scenario.limit().is_zero());
-        let played = futures::stream::iter(others).map(|scenario| self.case(scenario, excuse, watch));
+        let played =
+            futures::stream::iter(others).map(|scenario| self.case(scenario, reason_not_to_run, watch));
         cases.extend(played.buffer_unordered(at_once).try_collect::<Vec<_>>().await?);
         cases.sort_by_key(|case| self.scenarios.iter().position(|scenario| scenario.name == case.name));
         Ok(cases)
@@ -191,11 +193,11 @@ impl Certifier {
     async fn case(
         &self,
         scenario: &Scenario,
-        excuse: Option<&str>,
+        reason_not_to_run: Option<&str>,
         watch: &impl Fn(Event),
     ) -> anyhow::Result<CaseReport> {
         let (client, began) = (&self.upstream.client, Instant::now());
-        let history = match self.halt_reason().or(excuse.map(Into::into)) {
+        let history = match self.halt_reason().or(reason_not_to_run.map(Into::into)) {
             None => self.play(scenario).await?,
             stopped => {
                 History { stopped, conduct: Some(scenario.conduct.clone().into()), ..History::default() }

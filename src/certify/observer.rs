@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::message::{Message, holds};
-use super::routes::Meaning;
+use super::message::{Message, contains_value};
+use super::routes::RecognisedRequest;
 use super::upstream::Upstream;
 use crate::client::Client;
 use crate::model::{Answer, ClientRequest, Operation, Outcome, Role, Seen};
@@ -30,10 +30,10 @@ impl Observer {
     pub fn observe(
         &mut self,
         upstream: &Upstream,
-        meaning: Meaning,
+        recognised: RecognisedRequest,
         outcome: &Outcome,
     ) -> (ClientRequest, Seen) {
-        let Meaning { operation, resource, message } = meaning;
+        let RecognisedRequest { operation, resource, message } = recognised;
         let mut request = ClientRequest { operation, ..ClientRequest::default() };
         let Some(answer) = outcome.answer() else { return (request, Seen::default()) };
         let json: Value = serde_json::from_str(&answer.body).unwrap_or_default();
@@ -51,7 +51,7 @@ impl Observer {
                 read_status(&mut request, resource, answer, id.is_some())
             }
             _ if outcome.succeeded() => {
-                let shown = self.records.iter().filter(|record| holds(&json, &record.id));
+                let shown = self.records.iter().filter(|record| contains_value(&json, &record.id));
                 request.shows = shown.map(|record| record.id.clone()).collect();
                 if let Some(id) = self.payment_looked_up(&message, &json).filter(|_| resource.is_none()) {
                     request.operation = Operation::Read { id };
@@ -75,9 +75,10 @@ impl Observer {
             self.records.push(KnownRecord { id: id.clone(), key: creation.key.clone(), is_payment });
         }
         if !request.replayed {
-            let record = match resource.single_use {
-                true => Record { id: id.clone(), fields: message.body, answer: json },
-                false => Record { id: id.clone(), ..Record::default() },
+            let record = if resource.single_use {
+                Record { id: id.clone(), fields: message.body, answer: json }
+            } else {
+                Record { id: id.clone(), ..Record::default() }
             };
             upstream.books.add(&upstream.client, resource, record);
         }
@@ -96,8 +97,9 @@ impl Observer {
             }
         };
         let mut payments = self.records.iter().filter(|record| record.is_payment);
-        let found = payments
-            .find(|it| names(&it.id) || (it.key.as_ref().is_some_and(names) && holds(answer, &it.id)));
+        let found = payments.find(|it| {
+            names(&it.id) || (it.key.as_ref().is_some_and(names) && contains_value(answer, &it.id))
+        });
         found.map(|payment| payment.id.clone())
     }
 }

@@ -22,7 +22,7 @@ use crate::sandbox::{self, Sandbox, Variation};
 const TICK: Duration = Duration::from_millis(50);
 
 /// A client that keeps sending gets this many times the patience in all, waits on the proxy aside.
-const PATIENCES: u32 = 3;
+const TOTAL_TIME_FACTOR: u32 = 3;
 
 /// What makes the client act.
 pub enum Driver {
@@ -38,10 +38,10 @@ pub struct Tester {
     pub lead: Box<Lead>,
 }
 
-type Lead = dyn Fn(&str) -> LocalBoxFuture<'static, Answer>;
+type Lead = dyn Fn(&str) -> LocalBoxFuture<'static, TesterVerdict>;
 
 /// What the tester says of a scenario.
-pub enum Answer {
+pub enum TesterVerdict {
     Succeeded,
     Failed,
     Quit,
@@ -93,9 +93,9 @@ impl Certifier {
             Driver::Hand(tester) => {
                 let work = async {
                     match (tester.lead)(&scenario.name).await {
-                        Answer::Succeeded => Ending::Succeeded,
-                        Answer::Failed => Ending::Failed { how: "showed a failure".to_owned() },
-                        Answer::Quit => {
+                        TesterVerdict::Succeeded => Ending::Succeeded,
+                        TesterVerdict::Failed => Ending::Failed { how: "showed a failure".to_owned() },
+                        TesterVerdict::Quit => {
                             client.halt("the tester quit");
                             std::future::pending().await
                         }
@@ -105,7 +105,7 @@ impl Certifier {
             }
         }
         relay.over.cancel();
-        until_idle(&relay).await;
+        wait_until_idle(&relay).await;
 
         let mut log = relay.log();
         log.entries.sort_by_key(|(exchange, _)| exchange.sent_us);
@@ -130,7 +130,7 @@ impl Certifier {
         relay: &Arc<Relay>,
         conduct: &mut Conduct,
     ) -> anyhow::Result<()> {
-        let state = self.options.trials.resumes.then(tempfile::tempdir).transpose();
+        let state = self.options.settings.resumes.then(tempfile::tempdir).transpose();
         let state = state.context("cannot make the client's state folder")?;
         let variables = self.variables(&relay.url, state.as_ref().map(tempfile::TempDir::path));
         // Pauses that double grow as long as the outage has lasted.
@@ -144,7 +144,7 @@ impl Certifier {
                 let work = async {
                     tokio::select! {
                         ending = program::ending(&mut program) => ending,
-                        how = out_of_patience(relay, patience) => Ending::Killed { how },
+                        how = time_limit(relay, patience) => Ending::Killed { how },
                         () = relay.kill_due.cancelled(), if is_first_start => {
                             program.kill_now();
                             Ending::Killed { how: "was killed by the scenario".to_owned() }
@@ -165,7 +165,7 @@ impl Certifier {
                 return Ok(());
             }
             relay.killed.cancel();
-            until_idle(relay).await;
+            wait_until_idle(relay).await;
             conduct.restarted_after = Some(relay.log().arrived);
         }
     }
@@ -209,14 +209,14 @@ impl Certifier {
 }
 
 /// Each request still open ends with the exchange's own time limit, or with the run.
-async fn until_idle(relay: &Relay) {
+async fn wait_until_idle(relay: &Relay) {
     while relay.log().is_busy() {
         tokio::time::sleep(TICK).await;
     }
 }
 
 /// Resolves, with the reason, when a client has had its time. Waiting for the proxy is not its time.
-async fn out_of_patience(relay: &Relay, patience: Duration) -> String {
+async fn time_limit(relay: &Relay, patience: Duration) -> String {
     let (mut silent, mut in_all, mut arrived) = (Duration::ZERO, Duration::ZERO, 0);
     loop {
         tokio::time::sleep(TICK).await;
@@ -229,10 +229,10 @@ async fn out_of_patience(relay: &Relay, patience: Duration) -> String {
         in_all += TICK;
         if silent >= patience {
             return format!("was killed after {patience:?} without a request (--patience allows more)");
-        } else if in_all >= patience * PATIENCES {
+        } else if in_all >= patience * TOTAL_TIME_FACTOR {
             return format!(
                 "was killed, still at work after {:?} (--patience allows more)",
-                patience * PATIENCES
+                patience * TOTAL_TIME_FACTOR
             );
         }
     }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::disturber::{Disturber, Failure};
+use super::disturber::{Disturber, InjectedFailure};
 use super::message::Message;
 use super::observer::{self, Observer};
 use super::scenario::Scenario;
@@ -82,17 +82,18 @@ impl Relay {
     /// The request's URL is the path and the query that the client asked for.
     pub async fn pass_on(self: Arc<Self>, mut request: Request, mut reply: Reply) {
         let (upstream, at) = (&*self.upstream, Instant::now());
-        let Some(turn) = self.count_in() else { return };
+        let Some(turn) = self.next_request_number() else { return };
         request.url = self.path_on_server(&request.url);
         let payment_ids = self.log().observer.payment_ids();
-        let meaning = upstream.routes.understand(&upstream.client.suite, Message::of(&request), &payment_ids);
+        let recognised =
+            upstream.routes.recognise(&upstream.client.suite, Message::of(&request), &payment_ids);
         request.url.insert_str(0, &self.bases[turn % self.bases.len()]);
         for (name, value) in &upstream.target.headers {
             request.headers.retain(|(sent, _)| !sent.eq_ignore_ascii_case(name));
             request.headers.push((name.to_ascii_lowercase(), value.clone()));
         }
 
-        let mut failure = match &meaning.operation {
+        let mut failure = match &recognised.operation {
             Operation::Create(creation) => self.log().disturber.on_request(creation, at),
             _ => None,
         };
@@ -100,18 +101,20 @@ impl Relay {
         let outcome = if let Some(failure) = failure {
             let dropped = || Outcome::NotSent { why: "the proxy dropped it".to_owned() };
             self.answer_for(failure).map_or_else(dropped, Outcome::Answered)
-        } else if upstream.routes.harms_given(&meaning.message) {
+        } else if upstream.routes.harms_given(&recognised.message) {
             Outcome::Answered(
                 upstream.contract.error(403, "retrysafe does not let a client change a given account"),
             )
         } else {
-            let (outcome, stopped) = upstream.forward(&request, &meaning, reply.closed()).await;
-            stopped.into_iter().for_each(|why| self.stop(why));
+            let (outcome, stopped) = upstream.forward(&request, &recognised, reply.closed()).await;
+            if let Some(why) = stopped {
+                self.stop(why);
+            }
             outcome
         };
         let sent = Sent { at, ended: Instant::now(), outcome };
 
-        let (mut observed, seen) = self.log().observer.observe(upstream, meaning, &sent.outcome);
+        let (mut observed, seen) = self.log().observer.observe(upstream, recognised, &sent.outcome);
         if let Operation::Create(creation) = &observed.operation
             && !was_kept_back
             && sent.outcome.succeeded()
@@ -131,7 +134,7 @@ impl Relay {
     }
 
     /// The request's place among the scenario's, unless there have been too many.
-    fn count_in(&self) -> Option<usize> {
+    fn next_request_number(&self) -> Option<usize> {
         let mut log = self.log();
         if log.arrived == MAX_REQUESTS {
             drop(log);
@@ -152,14 +155,18 @@ impl Relay {
         [prefix, path, query].concat()
     }
 
-    fn answer_for(&self, failure: Failure) -> Option<Answer> {
-        let (Failure::Status(status) | Failure::ComeBack(status)) = failure else { return None };
+    fn answer_for(&self, failure: InjectedFailure) -> Option<Answer> {
+        let (InjectedFailure::Status(status) | InjectedFailure::ComeBack(status)) = failure else {
+            return None;
+        };
         let message = match failure {
-            Failure::ComeBack(status) if status != 429 => "A request with this key is still in progress",
+            InjectedFailure::ComeBack(status) if status != 429 => {
+                "A request with this key is still in progress"
+            }
             _ => http::StatusCode::from_u16(status).ok()?.canonical_reason()?,
         };
         let mut answer = self.upstream.contract.error(status, message);
-        if matches!(failure, Failure::ComeBack(_)) && answer.header("retry-after").is_none() {
+        if matches!(failure, InjectedFailure::ComeBack(_)) && answer.header("retry-after").is_none() {
             answer.headers.push(("retry-after".to_owned(), "1".to_owned()));
         }
         Some(answer)
@@ -179,16 +186,16 @@ impl Relay {
     }
 
     /// Dropping `reply` closes the connection.
-    async fn fail(&self, failure: Failure, mut reply: Reply) -> Delivery {
+    async fn fail(&self, failure: InjectedFailure, mut reply: Reply) -> Delivery {
         if let Some(answer) = self.answer_for(failure) {
             let _ = reply.send(answer);
-        } else if failure == Failure::Hold {
+        } else if failure == InjectedFailure::Hold {
             let given_up = self.over.run_until_cancelled(reply.closed());
             let has_given_up = tokio::time::timeout(self.scenario.limit(), given_up).await.is_ok();
             if !has_given_up && !self.log().disturber.was_retried() {
                 return Delivery::HeldToTheEnd;
             }
-        } else if failure == Failure::Kill {
+        } else if failure == InjectedFailure::Kill {
             // The connection stays open meanwhile, or the client could react to its closing.
             self.kill_due.cancel();
             self.over.run_until_cancelled(self.killed.cancelled()).await;
@@ -197,7 +204,12 @@ impl Relay {
     }
 }
 
-fn label(request: &ClientRequest, failure: Option<Failure>, was_kept_back: bool, method: &str) -> String {
+fn label(
+    request: &ClientRequest,
+    failure: Option<InjectedFailure>,
+    was_kept_back: bool,
+    method: &str,
+) -> String {
     let what = match &request.operation {
         Operation::Create(creation) => format!("create the {}", creation.resource),
         Operation::Input => "take a single-use input".to_owned(),
@@ -205,18 +217,22 @@ fn label(request: &ClientRequest, failure: Option<Failure>, was_kept_back: bool,
         Operation::Other => if method == "GET" { "read" } else { "write" }.to_owned(),
     };
     let what_happened = match (request.delivery, failure) {
-        (Delivery::Missed, _) => "the client had hung up".to_owned(),
-        (Delivery::HeldToTheEnd, _) => "the answer was held, then lost".to_owned(),
+        (Delivery::Missed, _) => "the client had closed the connection".to_owned(),
+        (Delivery::HeldToTheEnd, _) => "the answer was delayed, then lost".to_owned(),
         (_, None) => return what,
-        (_, Some(Failure::Close)) if was_kept_back => "the request was lost".to_owned(),
-        (_, Some(Failure::Close)) => "the answer was lost".to_owned(),
-        (_, Some(Failure::Status(status))) if !was_kept_back => format!("the client got {status} instead"),
-        (_, Some(Failure::Status(_) | Failure::ComeBack(_))) => "answered by the proxy".to_owned(),
-        (_, Some(Failure::Hold)) => "the answer was held until the client gave up".to_owned(),
-        (_, Some(Failure::Kill)) if was_kept_back => {
+        (_, Some(InjectedFailure::Close)) if was_kept_back => "the request was lost".to_owned(),
+        (_, Some(InjectedFailure::Close)) => "the answer was lost".to_owned(),
+        (_, Some(InjectedFailure::Status(status))) if !was_kept_back => {
+            format!("the client got {status} instead")
+        }
+        (_, Some(InjectedFailure::Status(_) | InjectedFailure::ComeBack(_))) => {
+            "answered by the proxy".to_owned()
+        }
+        (_, Some(InjectedFailure::Hold)) => "the answer was delayed until the client gave up".to_owned(),
+        (_, Some(InjectedFailure::Kill)) if was_kept_back => {
             "the client was killed before the server had it".to_owned()
         }
-        (_, Some(Failure::Kill)) => "the client was killed before it had the answer".to_owned(),
+        (_, Some(InjectedFailure::Kill)) => "the client was killed before it had the answer".to_owned(),
     };
     format!("{what}; {what_happened}")
 }

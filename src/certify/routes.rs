@@ -45,8 +45,8 @@ enum RoutePurpose {
     Read,
 }
 
-/// A request, understood.
-pub struct Meaning<'a> {
+/// A request, with what it is for.
+pub struct RecognisedRequest<'a> {
     pub operation: Operation,
     /// The resource that it creates or reads.
     pub resource: Option<&'a Resource>,
@@ -123,18 +123,23 @@ impl Routes {
     }
 
     /// `payment_ids` are those of the payments that the client has made so far.
-    pub fn understand<'a>(&self, suite: &'a Suite, message: Message, payment_ids: &[String]) -> Meaning<'a> {
+    pub fn recognise<'a>(
+        &self,
+        suite: &'a Suite,
+        message: Message,
+        payment_ids: &[String],
+    ) -> RecognisedRequest<'a> {
         // Of equally good routes the first stands, and creates come first.
         let fitting = self.routes.iter().rev().filter_map(|route| Some((route.likeness(&message)?, route)));
         let Some((_, route)) = fitting.max_by_key(|(likeness, _)| *likeness) else {
-            return Meaning { operation: Operation::Other, resource: None, message };
+            return RecognisedRequest { operation: Operation::Other, resource: None, message };
         };
         let resource = &suite.resources[&route.resource];
         let operation = match route.purpose {
             RoutePurpose::Create(role) => {
                 let key = route.key(resource, &message).filter(|key| !key.trim().is_empty());
                 if route.is_another_operation(&message, key, payment_ids) {
-                    return Meaning { operation: Operation::Other, resource: None, message };
+                    return RecognisedRequest { operation: Operation::Other, resource: None, message };
                 }
                 let inputs =
                     if role == Role::Payment { self.inputs(route, resource, &message) } else { vec![] };
@@ -154,7 +159,7 @@ impl Routes {
             RoutePurpose::Input => Operation::Input,
             RoutePurpose::SetUp => Operation::Other,
         };
-        Meaning { operation, resource: Some(resource), message }
+        RecognisedRequest { operation, resource: Some(resource), message }
     }
 
     /// The ids of what a payment uses up. An action that may happen once uses up the record in its path.

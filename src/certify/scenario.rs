@@ -25,7 +25,7 @@ const DISTURBANCES: [(Disturbance, &str, &str); 14] = [
     (BadGateway, "502", "let the server make it, then answer 502"),
     (Unavailable, "503", "let the server make it, then answer 503"),
     (GatewayTimeout, "504", "let the server make it, then answer 504"),
-    (AnswerHeld, "answer-held", "let the server make it, then hold the answer until the client gives up"),
+    (AnswerHeld, "answer-held", "let the server make it, then delay the answer until the client gives up"),
     (Throttled, "429", "answer 429 without passing the request on"),
     (
         InProgress,
@@ -41,7 +41,7 @@ const DISTURBANCES: [(Disturbance, &str, &str); 14] = [
 
 /// The settings that decide which scenarios there are, and how long they may last.
 #[derive(Clone, Copy)]
-pub struct Trials {
+pub struct ScenarioSettings {
     /// The client can carry on after a crash.
     pub resumes: bool,
     /// The longest that an answer is held back.
@@ -50,7 +50,7 @@ pub struct Trials {
     pub outage: Duration,
 }
 
-impl Trials {
+impl ScenarioSettings {
     /// The hold outlasts the usual timeout of 30 s. The outage outlasts five attempts whose pauses double from 1 s.
     pub const DEFAULT: Self =
         Self { resumes: false, hold: Duration::from_secs(31), outage: Duration::from_secs(20) };
@@ -81,17 +81,17 @@ impl Scenario {
 pub fn select(
     suite: &Suite,
     contract: &Contract,
-    trials: Trials,
+    settings: ScenarioSettings,
     selection: &Selection,
 ) -> anyhow::Result<Vec<Scenario>> {
     // One script may serve runs with and without --resumes, so --skip may name a crash in both.
-    let with_crashes = all(suite, contract, Trials { resumes: true, ..trials });
+    let with_crashes = all(suite, contract, ScenarioSettings { resumes: true, ..settings });
     selection.check_skips(&Vec::from_iter(with_crashes.into_iter().map(|scenario| scenario.name)))?;
 
-    let mut scenarios = all(suite, contract, trials);
+    let mut scenarios = all(suite, contract, settings);
     let names = || scenarios.iter().map(|scenario| scenario.name.as_str());
     if let Some(filter) = selection.idle_filter(names()) {
-        if filter.contains("crash") && !trials.resumes {
+        if filter.contains("crash") && !settings.resumes {
             bail!("no scenario matches `{filter}`; crash scenarios need --resumes");
         }
         bail!("no scenario matches `{filter}`{}", suggestion(filter, names()));
@@ -101,7 +101,7 @@ pub fn select(
     Ok(scenarios)
 }
 
-pub fn all(suite: &Suite, contract: &Contract, trials: Trials) -> Vec<Scenario> {
+pub fn all(suite: &Suite, contract: &Contract, settings: ScenarioSettings) -> Vec<Scenario> {
     let parties = &contract.table.parties;
     let is_given = |name: &str| suite.given(Tenant::Own, &suite.resources[name]).is_some();
     let calm = |aim: &str| {
@@ -111,7 +111,7 @@ pub fn all(suite: &Suite, contract: &Contract, trials: Trials) -> Vec<Scenario> 
         Scenario {
             name: format!("{}::{aim}::client-calm", suite.name),
             rule: "client-calm".to_owned(),
-            about: "Pass everything on undisturbed.".to_owned(),
+            about: "Pass every request and answer on, with no failure.".to_owned(),
             conduct: Conduct {
                 parties: parties.len(),
                 transfers: TRANSFERS,
@@ -137,7 +137,7 @@ pub fn all(suite: &Suite, contract: &Contract, trials: Trials) -> Vec<Scenario> 
             let applies = match disturbance {
                 InProgress => scenario.in_progress.is_some(),
                 NetworkOutage => is_payment,
-                CrashBefore | CrashAfter => trials.resumes,
+                CrashBefore | CrashAfter => settings.resumes,
                 _ => true,
             };
             if !applies {
@@ -148,8 +148,8 @@ pub fn all(suite: &Suite, contract: &Contract, trials: Trials) -> Vec<Scenario> 
             scenario.about = format!("When the client creates the {aim}, {what}.");
             scenario.conduct.disturbance = Some(disturbance);
             scenario.conduct.limit_ms = match disturbance {
-                AnswerHeld => trials.hold.as_millis() as u64,
-                Outage | NetworkOutage => trials.outage.as_millis() as u64,
+                AnswerHeld => settings.hold.as_millis() as u64,
+                Outage | NetworkOutage => settings.outage.as_millis() as u64,
                 _ => 0,
             };
             // A retry may go wrong only after an earlier transfer, so some scenarios let the first pass.

@@ -1,9 +1,9 @@
-//! The side of the proxy that faces the server: credentials, pace, caps, and the books on what is paid.
+//! The side of the proxy that faces the server: credentials, pace, caps, and the record of what is paid.
 
 use super::books::{Books, Payment};
 use super::contract::Contract;
 use super::price;
-use super::routes::{Meaning, Routes};
+use super::routes::{RecognisedRequest, Routes};
 use crate::client::{Client, Stop, Target};
 use crate::model::{Operation, Outcome, Price, Request, Tenant};
 use crate::suite::Resource;
@@ -47,17 +47,18 @@ impl Upstream {
     pub async fn forward(
         &self,
         request: &Request,
-        meaning: &Meaning<'_>,
+        recognised: &RecognisedRequest<'_>,
         hung_up: impl Future<Output = ()>,
     ) -> Forwarded {
         let mut payment = None;
-        if let Some(resource) = meaning.resource.filter(|resource| self.may_pay(resource, &meaning.operation))
+        if let Some(resource) =
+            recognised.resource.filter(|resource| self.may_pay(resource, &recognised.operation))
         {
-            let (key, inputs) = match &meaning.operation {
+            let (key, inputs) = match &recognised.operation {
                 Operation::Create(creation) => (creation.key.as_deref(), creation.inputs.as_slice()),
                 _ => (None, [].as_slice()),
             };
-            let price = self.price(resource, inputs, meaning);
+            let price = self.price(resource, inputs, recognised);
             let reservation = match self.books.ledger.reserve(&[price]).await {
                 Ok(mut reserved) => reserved.remove(0),
                 Err(why) => return not_sent(why),
@@ -78,14 +79,14 @@ impl Upstream {
         moves_money && !matches!(operation, Operation::Read { .. })
     }
 
-    fn price(&self, payment: &Resource, inputs: &[String], meaning: &Meaning) -> Price {
+    fn price(&self, payment: &Resource, inputs: &[String], recognised: &RecognisedRequest) -> Price {
         let suite = &self.client.suite;
-        if let Some(amount) = price::stated_in_body(payment, &meaning.message) {
+        if let Some(amount) = price::stated_in_body(payment, &recognised.message) {
             return Price::Known(amount);
         }
         match price::sample_amount(suite, payment) {
             Some(amount) if amount.is_zero() => Price::Free,
-            Some(amount) => price::from_body(self.routes.sample_create(payment), amount, &meaning.message),
+            Some(amount) => price::from_body(self.routes.sample_create(payment), amount, &recognised.message),
             None => price::from_inputs(suite, payment, self.books.inputs(inputs)),
         }
     }
@@ -100,7 +101,7 @@ impl Upstream {
                 biased;
                 admitted = client.admit(1) => admitted?,
                 () = &mut hung_up => {
-                    let why = "the client hung up while the request waited for its turn".to_owned();
+                    let why = "the client closed the connection while the request waited for its turn".to_owned();
                     return Ok((Outcome::NotSent { why }, None));
                 }
             }

@@ -33,10 +33,10 @@ pub struct BackendArgs {
     /// A shell command that runs the backend in the foreground. Repeat it for workers and replicas
     #[arg(long, value_name = "COMMAND")]
     pub start: Vec<String>,
-    /// A dependency over TCP, as a URL or HOST:PORT. The backend gets the variable NAME, pointing at a relay
+    /// A database, cache or queue over TCP, as a URL or HOST:PORT. The backend gets the variable NAME, with the address of a relay to it
     #[arg(long, value_name = "NAME=URL")]
     pub tap: Vec<String>,
-    /// The same, for the HTTP service that moves the money. Its writes are counted as payouts
+    /// Like --tap, for the HTTP service that moves the money. Its writes are counted as payouts
     #[arg(long, value_name = "NAME=URL")]
     pub provider: Vec<String>,
     /// How long the backend may take to release a key or finish a payment after a fault [default: 60s]
@@ -45,33 +45,33 @@ pub struct BackendArgs {
     /// How long the backend may take to start [default: 2m]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub start_timeout: Option<Duration>,
-    /// The longest that the provider stalls, waiting for the backend's timeout [default: 6s; 65s in thorough]
+    /// How long the provider's answer is delayed, at most; set it above the backend's timeout [default: 6s; 65s in thorough]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub stall: Option<Duration>,
-    /// Make only this trial, such as crash:3 or cut-before:replay-1
+    /// Run only this fault at this step, such as crash:3 or cut-before:replay-1
     #[arg(long, value_name = "FAULT:STEP")]
     pub trial: Option<Aim>,
-    /// Make a breach of this clause a note, for a team that reconciles payments by hand
+    /// Report a failure of this clause as a note, for a team that reconciles payments by hand
     #[arg(long, value_name = "CLAUSE", value_parser = [COMPLETES])]
     pub advisory: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Table {
+struct BackendSettings {
     start: OneOrMany<String>,
     kill: Option<String>,
     recovery: Option<String>,
     start_timeout: Option<String>,
     stall: Option<String>,
     advisory: OneOrMany<String>,
-    taps: IndexMap<String, Entry>,
-    providers: IndexMap<String, Entry>,
+    taps: IndexMap<String, DependencySettings>,
+    providers: IndexMap<String, DependencySettings>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Entry {
+struct DependencySettings {
     url: Option<Value>,
     listen: Option<SocketAddr>,
     key: Option<String>,
@@ -79,7 +79,7 @@ struct Entry {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Relay {
+enum RelayKind {
     Tap,
     Provider,
 }
@@ -87,12 +87,12 @@ enum Relay {
 impl BackendArgs {
     /// Nothing, if neither the flags nor the settings name a command or a dependency.
     pub fn setup(&self, settings: &Settings, profile: Profile) -> anyhow::Result<Option<Setup>> {
-        let table: Table = match &settings.backend {
+        let table: BackendSettings = match &settings.backend {
             Some(json) => deserialize(json).map_err(|mistake| {
                 let way: Vec<_> = ["backend".to_owned()].into_iter().chain(mistake.way).collect();
                 settings.blame(&way.join("."), mistake.message)
             })?,
-            None => Table::default(),
+            None => BackendSettings::default(),
         };
         let time = |flag: Option<Duration>, key: &str, text: &Option<String>, by_default| {
             let setting = text.as_deref().map(parse_duration).transpose();
@@ -102,8 +102,8 @@ impl BackendArgs {
         if table.advisory.iter().any(|clause| clause != COMPLETES) {
             return Err(settings.blame("backend.advisory", format!("only {COMPLETES} can be advisory")));
         }
-        let mut dependencies = Relay::Tap.dependencies(&self.tap, &table.taps, settings)?;
-        dependencies.extend(Relay::Provider.dependencies(&self.provider, &table.providers, settings)?);
+        let mut dependencies = RelayKind::Tap.dependencies(&self.tap, &table.taps, settings)?;
+        dependencies.extend(RelayKind::Provider.dependencies(&self.provider, &table.providers, settings)?);
         let stall = if profile == Profile::Thorough { THOROUGH_STALL } else { DEFAULT_STALL };
         let setup = Setup {
             commands: if self.start.is_empty() { table.start.to_vec() } else { self.start.clone() },
@@ -136,19 +136,19 @@ fn check(setup: &Setup) -> anyhow::Result<()> {
         ensure!(setup.dependencies[..place].iter().all(|other| other.name != *name), "{name} is given twice");
         ensure!(
             setup.is_started() || listen.is_some(),
-            "nothing would tell the backend where the relay for {name} is; add --start, or fix the relay's \
+            "the backend cannot know the address of the relay for {name}; add --start, or set a fixed \
              address with `listen` in the settings"
         );
     }
     Ok(())
 }
 
-impl Relay {
+impl RelayKind {
     /// A flag gives the URL of the settings' entry with its name, and leaves the rest of that entry.
     fn dependencies(
         self,
         flags: &[String],
-        entries: &IndexMap<String, Entry>,
+        entries: &IndexMap<String, DependencySettings>,
         settings: &Settings,
     ) -> anyhow::Result<Vec<Dependency>> {
         let (flag, table) = if self == Self::Tap { ("--tap", "taps") } else { ("--provider", "providers") };
@@ -159,7 +159,7 @@ impl Relay {
                 (pair.split_once('=').filter(|(name, _)| !name.contains(':'))).with_context(|| {
                     format!("{flag} takes NAME=URL, where NAME is the variable that the backend reads")
                 })?;
-            let (name, no_entry) = (name.trim(), Entry::default());
+            let (name, no_entry) = (name.trim(), DependencySettings::default());
             let dependency = self.dependency(name, url.trim(), entries.get(name).unwrap_or(&no_entry));
             found.push(dependency.with_context(|| format!("{flag} {name}"))?);
         }
@@ -178,7 +178,7 @@ impl Relay {
         Ok(found)
     }
 
-    fn dependency(self, name: &str, url: &str, entry: &Entry) -> anyhow::Result<Dependency> {
+    fn dependency(self, name: &str, url: &str, entry: &DependencySettings) -> anyhow::Result<Dependency> {
         let mut dependency = if self == Self::Tap {
             ensure!(
                 entry.key.is_none() && entry.routes.is_empty(),

@@ -18,7 +18,9 @@ use super::signals::{interrupted, runtime};
 use super::target::{TargetArgs, env_name};
 use super::values::{parse_amount, parse_duration};
 use super::{Failure, print};
-use crate::certify::{Answer, Certifier, Driver, Options, TRANSFERS, Tester, Trials, start_sandbox};
+use crate::certify::{
+    Certifier, Driver, Options, ScenarioSettings, TRANSFERS, Tester, TesterVerdict, start_sandbox,
+};
 use crate::model::Exit;
 use crate::runner::{Event, Selection};
 use crate::suite::{Missing, Suite};
@@ -29,7 +31,7 @@ Without --base-url or --target, the server is the embedded sandbox and no creden
 Examples:
   retrysafe certify -- python3 client.py
   retrysafe certify --sign partner.key --subject 'Acme payouts 2.1' -- node client.js
-  retrysafe certify --resumes -- python3 client.py          crashes too
+  retrysafe certify --resumes -- python3 client.py          also test crashes
   retrysafe certify transaction::client-502 -- ./client     one scenario
   retrysafe certify --manual --port 8800                    an app that you drive by hand";
 
@@ -41,16 +43,16 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct CertifyArgs {
-    /// Play only the scenarios whose names contain one of these
+    /// Run only the scenarios whose names contain one of these
     #[arg(value_name = "FILTER")]
     filters: Vec<String>,
-    /// The client, started once a scenario
+    /// The command that runs your client; it is started once for each scenario
     #[arg(last = true, value_name = "COMMAND", required_unless_present = "manual")]
     command: Vec<OsString>,
-    /// The client carries on from RETRYSAFE_STATE_DIR after a crash; kill it and start it again to check that
+    /// Also test crashes: kill the client and start it again. It must continue from RETRYSAFE_STATE_DIR
     #[arg(long, conflicts_with = "manual")]
     resumes: bool,
-    /// Start nothing: print the proxy's URL, and lead a tester through the scenarios
+    /// Test an app by hand: print the proxy's URL, and guide you through the scenarios
     #[arg(long, conflicts_with = "command")]
     manual: bool,
     /// With --manual, the proxy's port on 127.0.0.1 [default: any free one]
@@ -62,22 +64,22 @@ pub struct CertifyArgs {
     /// Leave out the scenarios whose names contain this
     #[arg(long, value_name = "FILTER")]
     skip: Vec<String>,
-    /// Copies of the client at once; 1 if they would share a file or a port [default: 12; 1 under a pace]
+    /// How many copies of the client run at once; use 1 if they share a file or a port [default: 12; 1 with a rate limit]
     #[arg(long, value_name = "N")]
     concurrency: Option<NonZeroUsize>,
-    /// The longest that an answer is held; it should outlast the client's timeout [default: --timeout and 1s]
+    /// How long an answer is delayed, at most; set it above the client's timeout [default: --timeout plus 1s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     hold: Option<Duration>,
-    /// How long an outage lasts; it should outlast the client's retries [default: 20s]
+    /// How long an outage lasts; set it above the time that the client's retries take [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     outage: Option<Duration>,
-    /// Kill a client that sends nothing for this long, or works three times as long [default: --timeout, at least 5s]
+    /// Kill a client that sends nothing for this long, or runs three times as long [default: --timeout, at least 5s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     patience: Option<Duration>,
-    /// Stop after this many requests [default: 130 a scenario; no cap on the embedded sandbox]
+    /// Stop after this many requests [default: 130 for each scenario; no limit on the embedded sandbox]
     #[arg(long, value_name = "N")]
     max_requests: Option<u64>,
-    /// Pass on payments up to this sum, fees aside [default: the suite's; no cap on the embedded sandbox]
+    /// Let the client pay at most this much, without fees [default: the suite's; no limit on the embedded sandbox]
     #[arg(long, value_name = "AMOUNT", value_parser = parse_amount)]
     max_spend: Option<Decimal>,
     /// Fail on notes too
@@ -105,15 +107,15 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
     let prepare = || {
         let setup = sandbox.as_ref().map_or_else(|| args.target.setup(), |it| args.target.setup_for(it))?;
         let (target, suite) = (setup.target()?, setup.suite(Missing::Refuse)?);
-        let (signer, pace, timeout) =
-            (args.sign.signer(&suite)?, target.pace(&suite), target.connection.timeout);
+        let signer = args.sign.signer(&suite)?;
+        let (pace, timeout) = (target.pace(&suite), target.connection.timeout);
         let listener = args.manual.then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, args.port.unwrap_or(0))));
         let listener = listener.transpose().context("the proxy cannot listen on that --port")?;
         let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
-        let trials = Trials {
+        let settings = ScenarioSettings {
             resumes: args.resumes,
             hold: args.hold.unwrap_or(timeout + HOLD_MARGIN),
-            outage: args.outage.unwrap_or(Trials::DEFAULT.outage),
+            outage: args.outage.unwrap_or(ScenarioSettings::DEFAULT.outage),
         };
         let options = Options {
             driver: listener.map_or_else(|| Driver::Program(args.command.clone()), by_hand),
@@ -124,7 +126,7 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
                 exact: args.exact,
             },
             concurrency: args.concurrency.map(usize::from),
-            trials,
+            settings,
             patience: args.patience.unwrap_or(timeout.max(LEAST_PATIENCE)),
             max_requests: args.max_requests,
             max_spend: args.max_spend,
@@ -135,8 +137,10 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
             env_name,
         };
         let certifier = Certifier::new(suite.clone(), target, options)?;
-        address.into_iter().for_each(|address| introduce(&certifier, address, &suite, embedded));
-        anyhow::Ok((certifier, signer, pace, tuning(trials)))
+        if let Some(address) = address {
+            introduce(&certifier, address, &suite, embedded);
+        }
+        anyhow::Ok((certifier, signer, pace, tuning(settings)))
     };
     let (certifier, signer, pace, tuning) = prepare().map_err(Failure::usage)?;
 
@@ -155,9 +159,12 @@ pub fn certify(args: &CertifyArgs) -> Result<Exit, Failure> {
 }
 
 /// The settings that were changed from their defaults, as flags.
-fn tuning(Trials { hold, outage, .. }: Trials) -> Vec<String> {
-    let settings = [("hold", hold, Trials::DEFAULT.hold), ("outage", outage, Trials::DEFAULT.outage)];
-    let changed = settings.into_iter().filter(|(_, set, by_default)| set != by_default);
+fn tuning(ScenarioSettings { hold, outage, .. }: ScenarioSettings) -> Vec<String> {
+    let flags = [
+        ("hold", hold, ScenarioSettings::DEFAULT.hold),
+        ("outage", outage, ScenarioSettings::DEFAULT.outage),
+    ];
+    let changed = flags.into_iter().filter(|(_, set, by_default)| set != by_default);
     changed.map(|(name, set, _)| format!("--{name} {set:?}")).collect()
 }
 
@@ -178,10 +185,9 @@ fn introduce(certifier: &Certifier, proxy: SocketAddr, suite: &Suite, embedded: 
     let url = format!("http://{proxy}");
     let mut text = format!("The proxy is at {url}. Set the app up with these:\n");
     for (name, value) in certifier.variables(&url, None) {
+        let Some(value) = value else { continue };
         let is_secret = !embedded && suite.secrets().any(|(secret, _)| env_name(&secret) == name);
-        text.extend(
-            value.map(|value| format!("  {name}={}\n", if is_secret { "(as you gave it)" } else { &value })),
-        );
+        text += &format!("  {name}={}\n", if is_secret { "(as you gave it)" } else { &value });
     }
     let set_up = match certifier.parties() {
         [] => String::new(),
@@ -199,26 +205,26 @@ fn by_hand(listener: TcpListener) -> Driver {
     let lead = move |scenario: &str| {
         number.set(number.get() + 1);
         print(&format!(
-            "\nScenario {} ({scenario}): go ahead.\n\
+            "\nScenario {} ({scenario}): make the transfers now.\n\
              Then press Enter if the app shows every transfer as made; type f if it does not, or q to quit.\n",
             number.get()
         ));
         // A thread of its own, since a read of the terminal cannot be cancelled and would hold up Ctrl-C.
         let (reply, answer) = tokio::sync::oneshot::channel();
         std::thread::spawn(move || reply.send(ask()));
-        answer.map(|answer| answer.unwrap_or(Answer::Quit)).boxed_local()
+        answer.map(|answer| answer.unwrap_or(TesterVerdict::Quit)).boxed_local()
     };
     Driver::Hand(Tester { listener, lead: Box::new(lead) })
 }
 
-fn ask() -> Answer {
+fn ask() -> TesterVerdict {
     for line in std::io::stdin().lines().map_while(Result::ok) {
         match line.trim().to_lowercase().as_str() {
-            "" | "y" | "yes" => return Answer::Succeeded,
-            "f" | "n" | "no" => return Answer::Failed,
+            "" | "y" | "yes" => return TesterVerdict::Succeeded,
+            "f" | "n" | "no" => return TesterVerdict::Failed,
             "q" | "quit" => break,
             _ => print("Press Enter, or type f or q.\n"),
         }
     }
-    Answer::Quit
+    TesterVerdict::Quit
 }

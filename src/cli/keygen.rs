@@ -8,7 +8,7 @@ use ed25519_dalek::SigningKey;
 
 use super::output::Output;
 use super::{Failure, print};
-use crate::certify::certificate::{Demands, Envelope, Labels, Statement, Summary, audit, keys};
+use crate::certify::certificate::{Envelope, Labels, Requirements, Statement, Summary, audit, keys};
 use crate::model::{Exit, Report};
 use crate::suite::Suite;
 
@@ -25,13 +25,13 @@ pub struct SignArgs {
     /// Also write certificate.json and certificate.html, signed with this key from `retrysafe keygen`
     #[arg(long, value_name = "KEYFILE")]
     sign: Option<PathBuf>,
-    /// Whom the certificate is about [default: the server's URL, or the client's command]
+    /// Who or what the certificate is about [default: the server's URL, or the client's command]
     #[arg(long, value_name = "NAME", requires = "sign")]
     subject: Option<String>,
-    /// The commit or the digest of what is checked, for the certificate to name
+    /// The commit or the digest of the tested code, to put in the certificate
     #[arg(long, visible_alias = "commit", value_name = "DIGEST", requires = "sign", value_parser = parse_digest)]
     artifact: Option<String>,
-    /// The text that the verifier gave you, for the certificate to hold
+    /// The text that the verifier gave you, to put in the certificate
     #[arg(long, value_name = "TEXT", requires = "sign", value_parser = parse_label)]
     challenge: Option<String>,
 }
@@ -88,7 +88,8 @@ impl Signer {
         let Some(key) = &self.key else { return Ok(exit) };
         let statement = Statement::new(self.labels, &self.suite, report);
         let payload = serde_json::to_vec(&statement).map_err(Failure::tool)?;
-        let audit = audit(&statement, &Demands::default(), statement.claims.issued).map_err(Failure::tool)?;
+        let audit =
+            audit(&statement, &Requirements::default(), statement.claims.issued).map_err(Failure::tool)?;
         let signer = keys::fingerprint(&key.verifying_key());
         let summary = Summary::new(&statement, &audit, signer.clone());
         let path = output.write_certificate(
@@ -98,7 +99,7 @@ impl Signer {
         print(&format!("Signed {} with the key {signer}\n", path.display()));
         // The signer should hear now, and not from the vendor, that a passing run will not be accepted.
         if let Some(gap) = audit.gaps.first().filter(|_| exit == Exit::Passed) {
-            print(&format!("`retrysafe verify` will call it incomplete: {gap}\n"));
+            print(&format!("`retrysafe verify` will report it as incomplete: {gap}\n"));
         }
         Ok(exit)
     }

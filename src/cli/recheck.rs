@@ -15,17 +15,17 @@ use crate::suite::Missing;
 
 pub const EXAMPLES: &str = "\
 Examples:
-  retrysafe run --target staging --no-cleanup     today
-  retrysafe recheck reports/report.json --target staging     tomorrow, or after the next deploy
+  retrysafe run --target staging --no-cleanup               today
+  retrysafe recheck reports/report.json --target staging    tomorrow, or after the next deploy
 
-It finds keys that expire, records that are purged, and payouts that come later than any watch.";
+It finds keys that expire, records that are deleted, and second payouts that come after --watch has ended.";
 
 #[derive(clap::Args)]
 pub struct RecheckArgs {
     /// The report.json of an earlier run
     #[arg(value_name = "REPORT.json")]
     report: PathBuf,
-    /// Go on although the target or the suite is not the stored run's
+    /// Continue even if the target or the suite differs from the earlier run's
     #[arg(long)]
     force: bool,
     #[command(flatten)]

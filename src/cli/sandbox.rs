@@ -1,6 +1,5 @@
 //! `sandbox`: serves the reference API until it is told to stop.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -15,16 +14,16 @@ use crate::sandbox::{Fault, Options, Sandbox, Tls, Variation};
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Sandbox")]
 pub struct BehaviourArgs {
-    /// Break the contract in one named way; --help lists the names
+    /// Switch on a bug that breaks the contract; --help lists the names
     #[arg(long, value_name = "NAME")]
     pub fault: Vec<Fault>,
-    /// Differ in a way that the contract allows or leaves open; --help lists the names
+    /// Switch on a behaviour that the contract allows; --help lists the names
     #[arg(long, value_name = "NAME")]
     pub variation: Vec<Variation>,
-    /// Add this to every answer
+    /// Delay every answer by this time
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub latency: Option<Duration>,
-    /// How late the late variations are; late faults come a quarter later still [default: 1200ms]
+    /// The delay of the late variations; late faults wait 1.25 times as long [default: 1200ms]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub lag: Option<Duration>,
     /// How long a quote is valid [default: 2m]
@@ -42,7 +41,7 @@ pub struct SandboxArgs {
     /// Answer 429 above this rate
     #[arg(long, value_name = "N/min", value_parser = parse_rate)]
     rate_limit: Option<std::num::NonZeroU32>,
-    /// Refuse to make funding accounts, as the real test environment does; ready ones are printed
+    /// Refuse to make funding accounts, as the vendor documents for its test environment; existing ones are printed
     #[arg(long)]
     browser_only_funding: bool,
     /// Serve TLS with this certificate (PEM)
@@ -107,19 +106,15 @@ pub fn sandbox(args: &SandboxArgs) -> Result<Exit, Failure> {
     let sandbox = Sandbox::start(options).map_err(Failure::usage)?;
 
     let mut text = format!(
-        "# The sandbox is at {} until Ctrl-C. To check it, paste these and `retrysafe run`.\n",
+        "# The sandbox is at {} until Ctrl-C. To check it, paste these lines in another shell and run `retrysafe run`.\n",
         sandbox.url()
     );
     for (name, value) in [("base_url", sandbox.url().to_owned())].into_iter().chain(sandbox.credentials()) {
-        let _ = writeln!(text, "export {}={value}", env_name(name));
+        text += &format!("export {}={value}\n", env_name(name));
     }
+    let comment_mark = if args.browser_only_funding { "" } else { "# " };
     for (name, value) in sandbox.given_accounts() {
-        let _ = writeln!(
-            text,
-            "{}export {}={value}",
-            if args.browser_only_funding { "" } else { "# " },
-            env_name(name)
-        );
+        text += &format!("{comment_mark}export {}={value}\n", env_name(name));
     }
     runtime()?.block_on(async {
         let interrupted = interrupted();

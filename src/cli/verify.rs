@@ -8,14 +8,16 @@ use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 use super::keygen::{parse_digest, parse_label};
 use super::{Failure, print};
-use crate::certify::certificate::{Demands, Envelope, Statement, Summary, audit, keys};
+use crate::certify::certificate::{Envelope, Requirements, Statement, Summary, audit, keys};
 use crate::model::Exit;
 use crate::report::OwnFile;
 
 pub const EXIT_CODES: &str = "\
 Exit codes:
-  0 an unaltered, complete and conforming run   1 a bad signature, a breach or a false claim
-  2 a file that cannot be read                  3 an incomplete or weakened run, or not the one asked for";
+  0  the run is unaltered and complete, and it passed
+  1  the signature is not valid, a case failed, or a claim does not match the evidence
+  2  a file cannot be read
+  3  the run is incomplete, checks less than the defaults, or is not the one that you asked for";
 
 /// Several times a certificate of 10,000 cases. A file is read whole, so its size bounds the memory used.
 const MAX_BYTES: u64 = 2 << 30;
@@ -25,29 +27,29 @@ pub struct VerifyArgs {
     /// The certificate.json of a run with --sign
     #[arg(value_name = "CERTIFICATE")]
     certificate: PathBuf,
-    /// The public key of whoever should have signed it
+    /// The signer's public key
     #[arg(long, value_name = "FILE.pub")]
     key: PathBuf,
-    /// The suite whose terms the run must meet; a file must be the very one that was run
+    /// The run must be at least as strict as this suite; a file must be exactly the one that was run
     /// [default: the built-in one that the run's suite is or extends]
     #[arg(long, value_name = "NAME|FILE")]
     suite: Option<String>,
-    /// A variable of that suite that changes its terms, such as replayed=409
+    /// A variable of that suite that changes what it accepts, such as replayed=409
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_var)]
     var: Vec<(String, String)>,
     /// The commit or the digest that the certificate must name
     #[arg(long, visible_alias = "commit", value_name = "DIGEST", value_parser = parse_digest)]
     artifact: Option<String>,
-    /// The text that you gave the signer, and that the certificate must hold
+    /// The text that you gave the signer, and that the certificate must contain
     #[arg(long, value_name = "TEXT", value_parser = parse_label)]
     challenge: Option<String>,
-    /// The greatest age of the run, such as 90d
+    /// The maximum age of the run, such as 90d
     #[arg(long, value_name = "AGE", value_parser = parse_age)]
     max_age: Option<SignedDuration>,
     /// The client must have been certified with --resumes
     #[arg(long)]
     resumes: bool,
-    /// Also write the result as a page
+    /// Also write the result as an HTML page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 }
@@ -68,7 +70,7 @@ pub fn verify(args: &VerifyArgs) -> Result<Exit, Failure> {
             return Ok(Exit::Breach);
         }
     };
-    let demands = Demands {
+    let requirements = Requirements {
         suite: args.suite.as_ref().map(|name| name.trim().to_owned()),
         vars: args.var.iter().cloned().collect(),
         artifact: args.artifact.clone(),
@@ -76,7 +78,7 @@ pub fn verify(args: &VerifyArgs) -> Result<Exit, Failure> {
         max_age: args.max_age,
         resumes: args.resumes,
     };
-    let audit = audit(&statement, &demands, Timestamp::now()).map_err(Failure::usage)?;
+    let audit = audit(&statement, &requirements, Timestamp::now()).map_err(Failure::usage)?;
     let summary = Summary::new(&statement, &audit, keys::fingerprint(&key));
     print(&summary.text());
     if let Some(path) = &args.html {

@@ -5,20 +5,11 @@ use serde_json::{Value, json};
 
 use super::fields::has_fresh;
 use super::table::Table;
+use crate::suite::KeyIn;
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Place {
-    #[default]
-    Header,
-    Body,
-    Form,
-    Query,
-    Path,
-}
-
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Key {
-    pub place: Place,
+    pub place: KeyIn,
     pub name: String,
     pub quoted: bool,
     /// The server takes no hyphens in it.
@@ -29,13 +20,13 @@ pub struct Key {
 }
 
 impl Key {
-    pub fn new(place: Place, name: &str) -> Self {
-        Self { place, name: name.to_owned(), ..Self::default() }
+    pub fn new(place: KeyIn, name: &str) -> Self {
+        Self { place, name: name.to_owned(), quoted: false, hex: false, is_required: false, doubt: None }
     }
 
     pub fn header(name: &str) -> anyhow::Result<Self> {
         ensure!(http::HeaderName::try_from(name).is_ok(), "the key's name is not valid for a header");
-        Ok(Self::new(Place::Header, name))
+        Ok(Self::new(KeyIn::Header, name))
     }
 
     fn write(&self, table: &mut Table) {
@@ -43,11 +34,11 @@ impl Key {
             table.confirm(doubt);
         }
         let mut spec = match self.place {
-            Place::Header => json!({ "in": "header", "name": self.name }),
-            Place::Body => json!({ "in": "body", "name": self.name }),
-            Place::Form => json!({ "in": "form", "name": self.name }),
-            Place::Query => json!({ "in": "query", "name": self.name }),
-            Place::Path => json!({ "in": "path" }),
+            KeyIn::Header => json!({ "in": "header", "name": self.name }),
+            KeyIn::Body => json!({ "in": "body", "name": self.name }),
+            KeyIn::Form => json!({ "in": "form", "name": self.name }),
+            KeyIn::Query => json!({ "in": "query", "name": self.name }),
+            KeyIn::Path => json!({ "in": "path" }),
         };
         if self.quoted {
             spec["quoted"] = true.into();
@@ -97,7 +88,9 @@ impl Entry {
         file.0 += &self.checks.0;
         match &self.body {
             Value::Object(members) => file.members(&format!("resources.{}.body", self.name), members),
-            other => _ = file.set("body", other.clone()),
+            other => {
+                file.set("body", other.clone());
+            }
         }
     }
 
@@ -110,15 +103,15 @@ impl Entry {
             return;
         };
         let shape = match key.place {
-            Place::Header => "header_key",
-            Place::Path => "path_key",
+            KeyIn::Header => "header_key",
+            KeyIn::Path => "path_key",
             _ => "field_key",
         };
         file.set("like", shape);
         // A second action without a key may well be refused, and a path cannot do without its key.
-        if !self.is_action && key.place != Place::Path {
+        if !self.is_action && key.place != KeyIn::Path {
             file.set("clauses.keyless", "key.missing");
-            if !key.is_required && key.place == Place::Header {
+            if !key.is_required && key.place == KeyIn::Header {
                 file.set("status.missing_key", json!([200, 201, 202, 400]));
             }
         }

@@ -26,6 +26,6 @@ pub struct Draft {
     /// What the input has and the draft lacks, each with the reason.
     pub left_out: Vec<String>,
     pub resources: usize,
-    /// How many comments ask for a person's word.
+    /// How many CONFIRM comments it has.
     pub doubts: usize,
 }

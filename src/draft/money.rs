@@ -47,7 +47,7 @@ pub fn pointer_to(pointer: &str, name: &str) -> String {
 pub fn amounts(body: &Value) -> Vec<Amount> {
     let mut found = Vec::new();
     let root =
-        Place { name: "", pointer: String::new(), path: "$".to_owned(), level: 0, quantity: Decimal::ONE };
+        Position { name: "", pointer: String::new(), path: "$".to_owned(), level: 0, quantity: Decimal::ONE };
     root.collect(body, &mut found);
     found
 }
@@ -56,7 +56,7 @@ fn number(json: &Value) -> Option<Decimal> {
     spelling(json).map_or_else(|| decimal(json), |as_typed| decimal(&as_typed.into()))
 }
 
-struct Place<'a> {
+struct Position<'a> {
     name: &'a str,
     pointer: String,
     path: String,
@@ -65,18 +65,18 @@ struct Place<'a> {
     quantity: Decimal,
 }
 
-impl Place<'_> {
+impl Position<'_> {
     fn collect(&self, json: &Value, found: &mut Vec<Amount>) {
         for (index, item) in json.as_array().into_iter().flatten().enumerate() {
             let (pointer, path) = (format!("{}/{index}", self.pointer), format!("{}[*]", self.path));
-            Place { pointer, path, ..*self }.collect(item, found);
+            Position { pointer, path, ..*self }.collect(item, found);
         }
         let Some(members) = json.as_object() else { return };
         let has_currency = members.keys().any(|name| has_word(name, "currency"));
         let quantity = members.iter().find(|(name, _)| is_one_of(name, "quantity qty"));
         let quantity = quantity.and_then(|(_, quantity)| number(quantity)).unwrap_or(Decimal::ONE);
         for (name, member) in members {
-            let inner = Place {
+            let inner = Position {
                 name,
                 pointer: pointer_to(&self.pointer, name),
                 path: self.path.clone() + &json_step(name),

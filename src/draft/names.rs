@@ -20,13 +20,13 @@ pub fn snake(name: &str) -> String {
 }
 
 /// Lower-case letters and digits alone, for comparing names across spellings.
-pub fn squeezed(name: &str) -> String {
+pub fn normalised(name: &str) -> String {
     snake(name).replace('_', "")
 }
 
 /// `list` is separated by spaces, as in the functions below.
 pub fn is_one_of(name: &str, list: &str) -> bool {
-    let name = squeezed(name);
+    let name = normalised(name);
     list.split(' ').any(|known| known == name)
 }
 
@@ -43,6 +43,10 @@ pub fn mentions(text: &str, list: &str) -> bool {
     list.split(' ').any(|part| text.contains(part))
 }
 
+pub fn without_x_prefix(header: &str) -> &str {
+    header.strip_prefix("X-").or(header.strip_prefix("x-")).unwrap_or(header)
+}
+
 pub fn singular(noun: &str) -> String {
     let endings =
         [("ies", "y"), ("sses", "ss"), ("ches", "ch"), ("xes", "x"), ("ss", "ss"), ("us", "us"), ("s", "")];
@@ -53,7 +57,7 @@ pub fn singular(noun: &str) -> String {
 
 /// How surely a name is that of an idempotency key.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Keyness {
+pub enum KeyLikelihood {
     /// As often a trace id or a label. It takes the API's word to make it a key.
     Possible,
     /// The caller's own id for the record, by which some APIs deduplicate.
@@ -61,18 +65,18 @@ pub enum Keyness {
     Certain,
 }
 
-pub fn keyness(name: &str) -> Option<Keyness> {
-    let plain = squeezed(name);
+pub fn key_likelihood(name: &str) -> Option<KeyLikelihood> {
+    let plain = normalised(name);
     let is_about_the_key = has_word(name, "replay replayed expiry expiration expires ttl timeout status");
     let is_an_id = ends_in_word(name, "id uuid key token ref reference nonce");
     if mentions(&plain, "idempoten paypalrequestid repeatabilityrequestid clientrequesttoken")
         || (is_an_id && plain.contains("dedup"))
     {
-        (!is_about_the_key).then_some(Keyness::Certain)
+        (!is_about_the_key).then_some(KeyLikelihood::Certain)
     } else if plain == "externalid" {
-        Some(Keyness::Likely)
+        Some(KeyLikelihood::Likely)
     } else {
-        is_an_id.then_some(Keyness::Possible)
+        is_an_id.then_some(KeyLikelihood::Possible)
     }
 }
 

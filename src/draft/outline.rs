@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::entry::Entry;
 use super::names::{has_word, snake};
-use super::table::{CONFIRM, Table};
+use super::table::{CONFIRM, Table, expression};
 use super::{Draft, terms};
 use crate::report::some_of;
 use crate::suite::Var;
@@ -87,13 +87,21 @@ impl Outline {
         name
     }
 
+    /// Some APIs take their key as the user, with no password.
+    pub fn use_basic_auth(&mut self) {
+        let user = self.shared_var("user", secret("the user of basic authentication"));
+        let password = self.shared_var("password", Var { optional: true, ..secret("its password") });
+        let basic = json!({ "user": expression(&user), "password": expression(&password) });
+        self.auth = Map::from_iter([("basic".to_owned(), basic)]);
+    }
+
     pub fn finish(self, entries: &[Entry], origin: &str, server: Option<url::Url>) -> anyhow::Result<Draft> {
         let mut file = Table::default();
         file.comment(&format!(
             "A draft by `retrysafe init`, from {origin}. docs/suites.md describes every key."
         ));
         file.comment(
-            "Comments in capitals mark its guesses. A run makes real records, so use a test server.",
+            "Check each line under a CONFIRM comment. A run makes real records, so use a test server.",
         );
         file.0 += "\n";
         let name = Some(snake(&self.name).replace('_', "-")).filter(|name| !name.is_empty());
@@ -142,9 +150,14 @@ pub fn secret(about: impl Into<String>) -> Var {
 
 fn declaration(var: &Var) -> Value {
     let mut keys = json!({ "about": var.about });
-    var.default.iter().for_each(|default| keys["default"] = default.as_str().into());
-    for (name, _) in [("optional", var.optional), ("secret", var.secret)].into_iter().filter(|flag| flag.1) {
-        keys[name] = true.into();
+    if let Some(default) = &var.default {
+        keys["default"] = default.as_str().into();
+    }
+    if var.optional {
+        keys["optional"] = true.into();
+    }
+    if var.secret {
+        keys["secret"] = true.into();
     }
     keys
 }

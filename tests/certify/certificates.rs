@@ -92,7 +92,7 @@ fn a_signer_who_edits_the_evidence_is_found_out() {
     tool.run(tool.certify("--sign key transaction::client-50", "")).expect(0, "certificate.json");
     rejects_changes(&tool);
     verify_edited(&tool, |it| cases(it)[0]["history"] = cases(it)[1]["history"].clone())
-        .expect(3, "another disturbance");
+        .expect(3, "another failure");
     verify(&tool, &format!("{CERTIFICATE} --suite idempotency-key")).expect(3, "missing: endpoint::");
     tool.write("notes.html", "mine");
     verify(&tool, &format!("{CERTIFICATE} --html notes.html")).expect(2, "notes.html");
@@ -103,7 +103,7 @@ fn a_certificate_of_format_1_opens_and_names_what_it_lacks() {
     let tool = with_key();
     let fixture = |name: &str| format!("{}/tests/fixtures/format-1/{name}", env!("CARGO_MANIFEST_DIR"));
     for (name, lacks) in
-        [("client-certificate.json", "an outage"), ("server-certificate.json", "the closing count")]
+        [("client-certificate.json", "an outage"), ("server-certificate.json", "the last count")]
     {
         fs::copy(fixture(name), tool.path(name)).unwrap();
         fs::copy(fixture("key.pub"), tool.path("old.pub")).unwrap();
@@ -114,7 +114,7 @@ fn a_certificate_of_format_1_opens_and_names_what_it_lacks() {
     let statement = json!({
         "subject": "old", "issued": report["run"]["started"], "given": [], "covered": [], "not_covered": [], "report": report,
     });
-    sign_and_verify(&tool, &statement).expect(1, "shows a breach");
+    sign_and_verify(&tool, &statement).expect(1, "shows a failure");
 }
 
 fn rejects_changes(tool: &Tool) {
@@ -143,7 +143,7 @@ fn a_failing_or_partial_run_does_not_verify() {
     ];
     for command in failing {
         tool.run(command).expect(1, "");
-        verify(&tool, CERTIFICATE).expect(1, "shows a breach");
+        verify(&tool, CERTIFICATE).expect(1, "shows a failure");
         verify_edited(&tool, flip).expect(1, "does not follow from the evidence");
     }
     fs::write(tool.path("known.toml"), "").unwrap();

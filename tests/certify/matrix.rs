@@ -113,6 +113,6 @@ fn never_retrying_shows_nothing() {
 fn a_mistake_fails_only_where_it_shows() {
     let tool = Tool::new();
     let ran = tool.run(tool.certify("", "job-runs-again@transaction new-key-after-500@sender"));
-    let failed = Vec::from_iter(ran.expect(1, "when its retries are spent").with(Verdict::Fail));
+    let failed = Vec::from_iter(ran.expect(1, "when it runs out of retries").with(Verdict::Fail));
     assert_eq!(failed, ["sender/500", "transaction/network-outage", "transaction/outage"]);
 }

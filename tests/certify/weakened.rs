@@ -100,7 +100,7 @@ fn a_weakened_suite_for_clients_is_named() {
     for (lines, habits, named) in cases {
         tool.write("own.toml", &format!("name = 'own'\nextends = 'remittances'\n{lines}"));
         tool.run(tool.certify("--suite own.toml --sign key calm", habits))
-            .expect(0, "will call it incomplete");
+            .expect(0, "will report it as incomplete");
         verify(&tool, CERTIFICATE).expect(3, named);
     }
     let chosen = verify(&tool, &format!("{CERTIFICATE} --suite own.toml")).expect(3, "the verifier's own");

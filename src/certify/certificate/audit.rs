@@ -17,7 +17,7 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 /// What the verifier asks of a certificate.
 #[derive(Default)]
-pub struct Demands {
+pub struct Requirements {
     /// By default, the built-in suite that the run's is or extends.
     pub suite: Option<String>,
     pub vars: Vars,
@@ -37,9 +37,9 @@ pub struct Audit {
 }
 
 /// An error means that the verifier's suite cannot be used.
-pub fn audit(statement: &Statement, demands: &Demands, now: Timestamp) -> anyhow::Result<Audit> {
+pub fn audit(statement: &Statement, requirements: &Requirements, now: Timestamp) -> anyhow::Result<Audit> {
     let mut audit =
-        Audit { faults: vec![], gaps: vec![], comparison: reference::compare(statement, demands)? };
+        Audit { faults: vec![], gaps: vec![], comparison: reference::compare(statement, requirements)? };
     let report = &statement.report;
     if report.run.upgraded_from.is_some() {
         audit.gaps.push(lacking_in_format_1(&report.run).to_owned());
@@ -49,7 +49,7 @@ pub fn audit(statement: &Statement, demands: &Demands, now: Timestamp) -> anyhow
     }
     audit.check_run(report);
     audit.gaps.append(&mut audit.comparison.gaps);
-    audit.check_demands(statement, demands, now);
+    audit.check_requirements(statement, requirements, now);
     Ok(audit)
 }
 
@@ -61,7 +61,7 @@ fn lacking_in_format_1(run: &Run) -> &'static str {
         }
         None => {
             "it is of an earlier version, so its evidence was not judged again, and it lacks these checks: \
-             the closing count of payouts after the watch, proof that each cut reached the application, \
+             the last count of payouts after the watch, proof that each cut connection reached the application, \
              and races whose copies differ"
         }
     }
@@ -102,7 +102,7 @@ impl Audit {
             let cases = report.cases.iter().zip(&verdicts);
             cases.filter(move |(_, verdict)| **verdict == wanted).map(|(case, _)| &case.name)
         };
-        self.faults.extend(listed("the evidence shows a breach", with(Verdict::Fail)));
+        self.faults.extend(listed("the evidence shows a failure", with(Verdict::Fail)));
         self.gaps.extend(listed("inconclusive", with(Verdict::Inconclusive)));
         if !verdicts.contains(&Verdict::Pass) {
             self.gaps.push("no case passed".to_owned());
@@ -134,10 +134,15 @@ impl Audit {
         self.gaps.extend(gaps.into_iter().flatten());
     }
 
-    fn check_demands(&mut self, Statement { claims, report }: &Statement, demands: &Demands, now: Timestamp) {
+    fn check_requirements(
+        &mut self,
+        Statement { claims, report }: &Statement,
+        requirements: &Requirements,
+        now: Timestamp,
+    ) {
         let bindings = [
-            ("artifact", &demands.artifact, &claims.artifact),
-            ("challenge", &demands.challenge, &claims.challenge),
+            ("artifact", &requirements.artifact, &claims.artifact),
+            ("challenge", &requirements.challenge, &claims.challenge),
         ];
         for (what, wanted, stated) in bindings {
             match (wanted, stated) {
@@ -148,10 +153,10 @@ impl Audit {
                 _ => {}
             }
         }
-        if demands.resumes && report.run.client.is_none() {
+        if requirements.resumes && report.run.client.is_none() {
             self.gaps.push("--resumes asks for a client's certificate, and this is a server's".to_owned());
         }
-        let Some(max_age) = demands.max_age else { return };
+        let Some(max_age) = requirements.max_age else { return };
         let (started, issued) = (report.run.started, claims.issued);
         if started.max(issued).duration_since(now) > CLOCK_SKEW {
             self.gaps.push("it is dated in the future, so its age is not known".to_owned());

@@ -1,4 +1,4 @@
-//! Which clauses a run has shown to hold, and on which resources.
+//! Which clauses a run has passed, and on which resources.
 
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
@@ -32,8 +32,11 @@ pub fn by_clause(report: &Report) -> IndexMap<&str, Resources<'_>> {
     for case in &report.cases {
         for clause in case.clauses.iter().chain(&case.judgement.upheld) {
             let Some(resources) = by_clause.get_mut(clause.as_str()) else { continue };
-            let is_shown = case.judgement.upheld.contains(clause) && !breached.contains(clause);
-            if is_shown { &mut resources.shown } else { &mut resources.not_shown }.insert(&case.resource);
+            if case.judgement.upheld.contains(clause) && !breached.contains(clause) {
+                resources.shown.insert(&case.resource);
+            } else {
+                resources.not_shown.insert(&case.resource);
+            }
         }
     }
     for Resources { shown, not_shown } in by_clause.values_mut() {
@@ -46,9 +49,11 @@ impl Coverage {
     pub fn of(report: &Report) -> Self {
         let mut coverage = Self::default();
         for (clause, Resources { shown, not_shown }) in by_clause(report) {
-            let is_covered = !shown.is_empty() && not_shown.is_empty();
-            if is_covered { &mut coverage.covered } else { &mut coverage.not_covered }
-                .push(clause.to_owned());
+            if !shown.is_empty() && not_shown.is_empty() {
+                coverage.covered.push(clause.to_owned());
+            } else {
+                coverage.not_covered.push(clause.to_owned());
+            }
             if !shown.is_empty() {
                 coverage.shown_on.insert(clause.to_owned(), shown.into_iter().map(str::to_owned).collect());
             }

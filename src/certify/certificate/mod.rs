@@ -4,8 +4,8 @@ mod audit;
 mod coverage;
 mod envelope;
 pub mod keys;
-mod outline;
 mod reference;
+mod strictness;
 mod summary;
 mod terms;
 
@@ -17,10 +17,10 @@ use serde::{Deserialize, Serialize};
 use crate::model::{FORMAT, Report, Tenant};
 use crate::report::stored;
 use crate::suite::Suite;
-pub use audit::{Audit, Demands, audit};
+pub use audit::{Audit, Requirements, audit};
 use coverage::Coverage;
 pub use envelope::{Envelope, PAYLOAD_TYPE};
-use outline::Outline;
+use strictness::Strictness;
 pub use summary::Summary;
 
 /// What is signed. The report holds the tool's version, the suite's digest, the profile, any filter or
@@ -45,14 +45,13 @@ pub struct Claims {
     pub challenge: Option<String>,
     /// The names of the optional variables that had a value, which decide the cases of a complete run.
     pub given: Vec<String>,
-    #[serde(default)]
-    outline: Outline,
+    #[serde(default, rename = "outline")]
+    strictness: Strictness,
     #[serde(flatten)]
     coverage: Coverage,
 }
 
 /// What the signer says of the run.
-#[derive(Clone, Default)]
 pub struct Labels {
     pub subject: Option<String>,
     pub artifact: Option<String>,
@@ -75,7 +74,7 @@ impl Statement {
             artifact,
             challenge,
             given: given.collect(),
-            outline: Outline::of(suite),
+            strictness: Strictness::of(suite),
             coverage: Coverage::of(&report),
         };
         Self { claims, report }
@@ -98,6 +97,10 @@ impl Statement {
         );
         Ok(Self { claims, report: stored::from_json(report).context("its report cannot be read")? })
     }
+}
+
+fn has_crash_scenarios(report: &Report) -> bool {
+    report.cases.iter().flat_map(|case| &case.history.conduct).any(|conduct| conduct.has_crash())
 }
 
 /// The names, by what is to be said of them.

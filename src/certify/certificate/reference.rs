@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use anyhow::ensure;
 use indexmap::IndexMap;
 
-use super::{Demands, Grouped, Statement, listed, terms};
+use super::{Grouped, Requirements, Statement, has_crash_scenarios, listed, terms};
 use crate::certify::contract::Contract;
-use crate::certify::scenario::{self, Trials};
+use crate::certify::scenario::{self, ScenarioSettings};
 use crate::model::{CaseReport, Run, Verdict, Waits};
 use crate::runner::{Options, Plan};
 use crate::suite::{BUILT_IN, Missing, Source, Suite, Vars};
@@ -28,23 +28,25 @@ pub struct Comparison {
 }
 
 /// An error means that the verifier's suite cannot be used, or is a file that was not the one run.
-pub fn compare(statement: &Statement, demands: &Demands) -> anyhow::Result<Comparison> {
+pub fn compare(statement: &Statement, requirements: &Requirements) -> anyhow::Result<Comparison> {
     let report = &statement.report;
     let built_in = BUILT_IN.iter().map(|(name, _)| *name);
-    if let Some(name) = demands.suite.as_deref().or(built_in.clone().find(|name| *name == report.run.suite)) {
-        let suite = load(name, statement, demands)?;
+    if let Some(name) =
+        requirements.suite.as_deref().or(built_in.clone().find(|name| *name == report.run.suite))
+    {
+        let suite = load(name, statement, requirements)?;
         ensure!(
             suite.digest == report.run.suite_digest || built_in.clone().any(|built_in| built_in == name),
             "{name} is not the suite that was run: their digests differ"
         );
-        return compare_with(&suite, statement, demands);
+        return compare_with(&suite, statement, requirements);
     }
 
     // A suite of another name may extend a built-in one. Its resources tell which.
-    let suites = built_in.filter_map(|name| load(name, statement, demands).ok());
+    let suites = built_in.filter_map(|name| load(name, statement, requirements).ok());
     let related =
         suites.filter(|suite| report.cases.iter().any(|case| suite.resources.contains_key(&*case.resource)));
-    let compared = related.filter_map(|suite| compare_with(&suite, statement, demands).ok());
+    let compared = related.filter_map(|suite| compare_with(&suite, statement, requirements).ok());
     Ok(compared.min_by_key(|comparison| comparison.gaps.len()).unwrap_or_else(|| Comparison {
         suite: "not built in".to_owned(),
         gaps: vec![format!(
@@ -55,20 +57,24 @@ pub fn compare(statement: &Statement, demands: &Demands) -> anyhow::Result<Compa
     }))
 }
 
-fn load(name: &str, statement: &Statement, demands: &Demands) -> anyhow::Result<Suite> {
+fn load(name: &str, statement: &Statement, requirements: &Requirements) -> anyhow::Result<Suite> {
     let source = Source::load(name)?;
     let settable = source.settable();
-    if let Some(unknown) = demands.vars.keys().find(|var| !settable.contains_key(*var)) {
+    if let Some(unknown) = requirements.vars.keys().find(|var| !settable.contains_key(*var)) {
         anyhow::bail!("the suite {name} has no variable `{unknown}`");
     }
     // Only whether a variable has a value decides the cases, and a number is a valid value of each.
     let given = statement.claims.given.iter().filter(|var| *var != LOOSENING_VARIABLE);
     let mut vars: Vars = given.zip(1..).map(|(var, number)| (var.clone(), format!("{number}"))).collect();
-    vars.extend(demands.vars.clone());
+    vars.extend(requirements.vars.clone());
     source.bind(&vars, Missing::Pretend)
 }
 
-fn compare_with(suite: &Suite, statement: &Statement, demands: &Demands) -> anyhow::Result<Comparison> {
+fn compare_with(
+    suite: &Suite,
+    statement: &Statement,
+    requirements: &Requirements,
+) -> anyhow::Result<Comparison> {
     let run = &statement.report.run;
     let mut comparer = Comparer {
         suite,
@@ -78,16 +84,17 @@ fn compare_with(suite: &Suite, statement: &Statement, demands: &Demands) -> anyh
         found: Comparison::default(),
     };
     match run.client {
-        Some(_) => comparer.compare_client(demands.resumes)?,
+        Some(_) => comparer.compare_client(requirements.resumes)?,
         None => comparer.compare_server()?,
     }
     let Comparer { weaker, mut found, .. } = comparer;
     found.gaps.extend(listed("cases are missing", &found.missing));
     let weaker = weaker.iter().map(|(how, resources)| format!("{}: {how}", resources.join(", ")));
     found.gaps.extend(weaker);
-    found.suite = match suite.digest == run.suite_digest {
-        true => format!("the same as the verifier's {}", suite.name),
-        false => format!("not the same text as the verifier's {}, so its terms were compared", suite.name),
+    found.suite = if suite.digest == run.suite_digest {
+        format!("the same as the verifier's {}", suite.name)
+    } else {
+        format!("not the same text as the verifier's {}, so their checks were compared", suite.name)
     };
     Ok(found)
 }
@@ -132,20 +139,22 @@ impl<'a> Comparer<'a> {
 
     fn compare_client(&mut self, must_resume: bool) -> anyhow::Result<()> {
         let (contract, report) = (Contract::of(self.suite)?, &self.statement.report);
-        let has_crashes = report.cases.iter().flat_map(|case| &case.history.conduct).any(|it| it.has_crash());
-        let trials = Trials { resumes: must_resume || has_crashes, ..Trials::DEFAULT };
-        for scenario in scenario::all(self.suite, &contract, trials) {
+        let settings = ScenarioSettings {
+            resumes: must_resume || has_crash_scenarios(report),
+            ..ScenarioSettings::DEFAULT
+        };
+        for scenario in scenario::all(self.suite, &contract, settings) {
             let Some(case) = self.case(&scenario.name) else { continue };
             let played = case.history.conduct.as_deref().cloned().unwrap_or_default();
             self.note_weaker(case, terms::of_client(&played, &scenario.conduct));
         }
         if !self.is_old() {
-            self.found.gaps.extend(self.statement.claims.outline.other_keys(self.suite));
+            self.found.gaps.extend(self.statement.claims.strictness.other_keys(self.suite));
             let on_payment = report.cases.iter().filter(|case| *case.resource == *contract.payment);
             let shown: Vec<_> = on_payment.flat_map(|case| &case.judgement.upheld).collect();
             let has_failed = report.count(Verdict::Fail) > 0;
             let unshown = contract.clauses.keys().filter(|clause| !has_failed && !shown.contains(clause));
-            self.found.gaps.extend(listed(&format!("not shown for the {}", contract.payment), unshown));
+            self.found.gaps.extend(listed(&format!("not checked for the {}", contract.payment), unshown));
         }
         self.found.clauses = contract.clauses;
         Ok(())
@@ -182,7 +191,7 @@ impl<'a> Comparer<'a> {
             self.note_weaker(case, differences);
         }
         if !self.is_old() {
-            self.found.gaps.extend(self.statement.claims.outline.weakenings(self.suite));
+            self.found.gaps.extend(self.statement.claims.strictness.weakenings(self.suite));
             self.found.gaps.extend(shorter_waits(run));
         }
         let weaker_flags = run.tuning.iter().filter_map(|flag| self.weaker_flag(flag, &options, &plan));
@@ -201,7 +210,7 @@ impl<'a> Comparer<'a> {
             "--settle" | "--watch" => return None,
             "--race-width" if number.is_some() => Options { race_width: number, ..options.clone() },
             "--race-rounds" if number.is_some() => Options { race_rounds: number, ..options.clone() },
-            _ => return Some(format!("{flag} is not the default")),
+            _ => return Some(format!("{flag} checks less than the default")),
         };
         let tuned = Plan::new(self.suite, &options, None).ok()?;
         let is_weaker =

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::coverage::{Resources, by_clause};
 use super::reference::short_name;
-use super::{Audit, Grouped, Statement};
+use super::{Audit, Grouped, Statement, has_crash_scenarios};
 use crate::certify::scenario::CRASHES_UNTESTED;
 use crate::model::{Exit, Report, Run, Verdict};
 use crate::report::{printable, some_of};
@@ -50,9 +50,9 @@ impl Summary {
     pub fn new(statement: &Statement, audit: &Audit, signer: String) -> Self {
         let report = &statement.report;
         let (word, meaning, tone) = match audit.exit() {
-            Exit::Passed => ("VERIFIED", "an unaltered, complete and conforming run", "pass"),
-            Exit::Breach => ("REJECTED", "the signature is good, but the run does not conform", "fail"),
-            _ => ("INCOMPLETE", "the signature is good, but the run does not show enough", "inconclusive"),
+            Exit::Passed => ("VERIFIED", "the run is unaltered and complete, and it passed", "pass"),
+            Exit::Breach => ("REJECTED", "the signature is valid, but the run did not pass", "fail"),
+            _ => ("INCOMPLETE", "the signature is valid, but the run did not check enough", "inconclusive"),
         };
         let clauses = by_clause(report).into_iter().map(|(id, Resources { shown, not_shown })| ClauseRow {
             id: id.to_owned(),
@@ -93,7 +93,7 @@ impl Summary {
         let lacking = self.clauses.iter().filter(|it| it.shown.is_empty() || !it.not_shown.is_empty());
 
         let mut lines = Vec::new();
-        lines.extend(self.faults.iter().map(|fault| ("fault", fault.clone())));
+        lines.extend(self.faults.iter().map(|fault| ("rejected", fault.clone())));
         lines.extend(self.gaps.iter().map(|gap| ("incomplete", gap.clone())));
         lines.extend(self.facts.iter().cloned());
         lines.extend(covered.map(|clause| ("covered", clause)));
@@ -159,8 +159,7 @@ fn watch(run: &Run) -> String {
 
 fn not_played(report: &Report, missing: &[String]) -> Vec<String> {
     let mut lines: IndexSet<_> = report.run.untested.iter().cloned().collect();
-    let has_crashes = report.cases.iter().flat_map(|case| &case.history.conduct).any(|it| it.has_crash());
-    if report.run.client.is_some() && !has_crashes {
+    if report.run.client.is_some() && !has_crash_scenarios(report) {
         lines.insert(CRASHES_UNTESTED.to_owned());
     }
     let mut skipped = Grouped::new();

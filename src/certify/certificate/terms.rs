@@ -66,7 +66,7 @@ pub fn of_client(played: &Conduct, chosen: &Conduct) -> Vec<String> {
         (it.parties, it.transfers, it.aim.clone(), it.aim_is_party, it.aim_is_given, it.disturbance)
     };
     if task(played) != task(chosen) {
-        found.push("the client had another task, or met another disturbance".to_owned());
+        found.push("the client had another task, or met another failure".to_owned());
     }
     let (seconds, usual) = (played.limit_ms as f64 / 1e3, chosen.limit_ms / 1000);
     if played.limit_ms < chosen.limit_ms {

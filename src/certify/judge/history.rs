@@ -184,7 +184,7 @@ impl<'a> ClientHistory<'a> {
         }
     }
 
-    /// Whether the client read this payment. What the server then answered is not its affair.
+    /// Whether the client read this payment. What the server then answered does not matter.
     pub fn was_read(&self, record: &KeyedRecord) -> bool {
         self.requests().any(|(_, exchange, request)| {
             matches!(&request.operation, Operation::Read { id } if record.has_id(id))
@@ -214,9 +214,11 @@ impl<'a> ClientHistory<'a> {
                     "the server's answer has no id".to_owned()
                 }
                 Delivery::Delivered if has_succeeded => return None,
-                _ if is_early_read || self.was_put_right(number) => return None,
+                _ if is_early_read || self.succeeded_later(number) => return None,
                 Delivery::Delivered => format!("the server's answer was {}", exchange.outcome.summary()),
-                Delivery::Missed => "the client hung up before the server had answered".to_owned(),
+                Delivery::Missed => {
+                    "the client closed the connection before the server had answered".to_owned()
+                }
             };
             Some(format!("at request {number}, {}, {what}", method_and_path(exchange)))
         });
@@ -224,12 +226,11 @@ impl<'a> ClientHistory<'a> {
     }
 
     /// Whether the same request succeeded later.
-    fn was_put_right(&self, number: usize) -> bool {
+    fn succeeded_later(&self, number: usize) -> bool {
         let identity = |exchange: &'a Exchange, request: &'a ClientRequest| {
-            let key = if let Operation::Create(creation) = &request.operation {
-                creation.key.as_ref()
-            } else {
-                None
+            let key = match &request.operation {
+                Operation::Create(creation) => creation.key.as_ref(),
+                _ => None,
             };
             (method_and_path(exchange), key)
         };

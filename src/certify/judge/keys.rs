@@ -1,7 +1,7 @@
 //! The clauses on keys: every create has one, each record its own, and a retry the same.
 
 use super::history::{ClientHistory, Create, KeyedRecord};
-use super::{KEY, STABLE, UNIQUE, advised, finding};
+use super::{KEY, STABLE, UNIQUE, causes, finding, with_cause};
 use crate::model::{Finding, Kind, Role};
 
 pub fn missing(history: &ClientHistory) -> Option<Finding> {
@@ -11,25 +11,17 @@ pub fn missing(history: &ClientHistory) -> Option<Finding> {
     let header = headers.find(|header| header.contains("idempoten") && !header.eq_ignore_ascii_case(name));
     let mut earlier = history.creates.iter().filter(|create| create.number < keyless.number);
     let keyed = earlier.rfind(|create| create.creation.resource == *resource).copied();
-    let (instead, advice) = match (header, keyed) {
-        (Some(header), _) => (
-            format!(", only the header {header}"),
-            format!("the key is sent in a header that this API ignores; send it as {name}"),
-        ),
-        (None, Some(_)) => (
-            ", although the one before it has".to_owned(),
-            format!("a later create or a retry is built without the key; send {name} every time"),
-        ),
-        (None, None) => (
-            String::new(),
-            format!(
-                "no key is sent, so any retry makes a second record; send a new UUID as {name}, and keep it for retries"
-            ),
-        ),
+    let (instead, cause) = match (header, keyed) {
+        (Some(header), _) => (format!(", only the header {header}"), causes::KEY_IN_HEADER),
+        (None, Some(_)) => (", although the one before it has".to_owned(), causes::KEY_DROPPED),
+        (None, None) => (String::new(), causes::NO_KEY),
     };
     let actual = format!("request {}, which creates the {resource}, has no {name}{instead}", keyless.number);
     let shown_by: Vec<_> = keyed.into_iter().chain([keyless]).collect();
-    advised(finding(KEY, Kind::MissingKey, format!("{name} in every create"), actual, &shown_by), advice)
+    Some(with_cause(
+        finding(KEY, Kind::MissingKey, format!("{name} in every create"), actual, &shown_by),
+        cause,
+    ))
 }
 
 pub fn changed_on_retry(history: &ClientHistory) -> Option<Finding> {
@@ -41,7 +33,7 @@ pub fn changed_on_retry(history: &ClientHistory) -> Option<Finding> {
     let (keys, intended) = (history.on_route_of(creation).count(), history.intended(creation));
     let sign = match retry.shared_input(&failed) {
         Some(input) => format!("both requests name {input}, which is for one use"),
-        None if keys > intended => format!("that makes {keys} keys, and not {intended}"),
+        None if keys > intended => format!("the client used {keys} keys instead of {intended}"),
         None => "that key is an earlier record's".to_owned(),
     };
     let actual = format!(
@@ -51,18 +43,18 @@ pub fn changed_on_retry(history: &ClientHistory) -> Option<Finding> {
         retry.number,
         creation.key_name,
     );
-    let advice = if history.is_before_restart(&failed) && !history.is_before_restart(&retry) {
-        "the key does not survive a restart; store it before the first attempt is sent, \
-         keep it until the outcome is known, and send the stored key when the work is resumed"
+    let cause = if history.is_before_restart(&failed) && !history.is_before_restart(&retry) {
+        causes::KEY_NOT_STORED
     } else if history.conduct.has_outage() && failures.len() > 1 {
-        "the work starts over with a new key when its retries are spent, although an earlier attempt took effect; \
-         make the key once, outside every loop and job that can repeat, or give up and report the outcome as unknown"
+        causes::JOB_STARTS_AGAIN
     } else {
-        "the key is made inside the retry, so the server cannot tell that it is one; \
-         make the key once, before the first attempt, and send it again after every kind of failure"
+        causes::KEY_MADE_IN_RETRY
     };
     let expected = format!("a retry of the {} repeats its {}", creation.resource, creation.key_name);
-    advised(finding(STABLE, Kind::ChangedKey, expected, actual, &[failures[0], failed, retry]), advice)
+    Some(with_cause(
+        finding(STABLE, Kind::ChangedKey, expected, actual, &[failures[0], failed, retry]),
+        cause,
+    ))
 }
 
 /// The attempts whose outcome the client did not learn.
@@ -109,15 +101,14 @@ fn retry_under_other_key<'a>(history: &ClientHistory<'a>, record: &KeyedRecord<'
 
 pub fn shared(history: &ClientHistory) -> Option<Finding> {
     let (one, other) = across_routes(history).or_else(|| on_one_route(history))?;
-    let whom = match one.creation.resource == other.creation.resource {
-        true => format!("two creates of the {}, which the server takes for one", one.creation.resource),
-        false => format!("the {} and the {}", one.creation.resource, other.creation.resource),
+    let whom = if one.creation.resource == other.creation.resource {
+        format!("two creates of the {}, which the server takes for one", one.creation.resource)
+    } else {
+        format!("the {} and the {}", one.creation.resource, other.creation.resource)
     };
     let actual = format!("{} is the key of {whom}", one.creation.key.as_deref().unwrap_or_default());
     let expected = format!("a different {} for each record", one.creation.key_name);
-    let advice = "one key serves several records, so the later ones are taken for retries and never made; \
-                  make a new key for each record, and do not derive it from the amount, the parties or the time";
-    advised(finding(UNIQUE, Kind::ReusedKey, expected, actual, &[one, other]), advice)
+    Some(with_cause(finding(UNIQUE, Kind::ReusedKey, expected, actual, &[one, other]), causes::KEY_SHARED))
 }
 
 fn across_routes<'a>(history: &ClientHistory<'a>) -> Option<(Create<'a>, Create<'a>)> {

@@ -3,6 +3,7 @@
 //! A request does not say which transfer it is for, and transfers may be equal. So the judge counts keys
 //! against the records intended, and looks at what the client had heard when each new key appeared.
 
+mod causes;
 mod history;
 mod keys;
 mod notes;
@@ -13,6 +14,7 @@ mod verdict;
 
 use super::contract::{KEY, POLL, QUOTE, STABLE, SUCCESS, UNIQUE};
 use crate::model::{Conduct, Disturbance, Finding, History, Judgement, Kind, Verdict};
+use causes::ClientCause;
 use history::{ClientHistory, Create};
 use verdict::Shown;
 
@@ -99,7 +101,7 @@ fn breaches(history: &ClientHistory) -> Vec<Finding> {
         breaches.extend(outcomes::made_again(history));
     }
     if breaches.is_empty() {
-        breaches.extend(outcomes::called_failure(history));
+        breaches.extend(outcomes::reported_as_failure(history));
     }
     if is_key_kept && history.conduct.asks_for(QUOTE) {
         breaches.extend(outcomes::input_reused(history));
@@ -130,7 +132,6 @@ fn finding(
     }
 }
 
-/// `advice` says what the client does wrong and what to change.
-fn advised(finding: Finding, advice: impl Into<String>) -> Option<Finding> {
-    Some(Finding { likely: Some(advice.into()), ..finding })
+fn with_cause(finding: Finding, ClientCause { likely, fix }: ClientCause) -> Finding {
+    Finding { likely: Some(likely.to_owned()), fix: Some(fix.to_owned()), ..finding }
 }

@@ -1,4 +1,4 @@
-//! What a client may do, but had better not.
+//! What a client may do, but should avoid.
 
 use std::time::Duration;
 
@@ -23,12 +23,12 @@ fn deprecated_route(history: &ClientHistory) -> Option<Finding> {
 
 fn no_timeout(history: &ClientHistory) -> Option<Finding> {
     let create = history.creates.iter().find(|create| create.request.delivery == Delivery::HeldToTheEnd)?;
-    let actual = "the client was still waiting when the proxy hung up, so what it does on its own timeout \
-                  was not seen; give it a timeout, or raise --hold above that";
+    let actual = "the client was still waiting when the proxy closed the connection, so its own timeout was \
+                  not tested; give it a timeout, or set --hold above the one that it has";
     Some(finding(
         STABLE,
         Kind::NoTimeout,
-        "the client times out on a held answer",
+        "the client times out when no answer comes",
         actual.to_owned(),
         &[*create],
     ))

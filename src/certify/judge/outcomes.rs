@@ -1,7 +1,7 @@
 //! The clauses on what a client does around a payment: it takes a new quote, believes a success, and reads it.
 
 use super::history::{ClientHistory, Create, KeyedRecord};
-use super::{POLL, QUOTE, STABLE, SUCCESS, advised, finding};
+use super::{POLL, QUOTE, STABLE, SUCCESS, causes, finding, with_cause};
 use crate::model::{Ending, Finding, Kind, Operation, Role};
 
 /// Two confirmations can come from a hedged request. More mean that the client is not listening.
@@ -45,21 +45,23 @@ pub fn made_again<'a>(history: &ClientHistory<'a>) -> Option<Finding> {
     );
     if history.conduct.restarted_after.is_some() && !history.is_before_restart(&again) {
         let expected = format!("a resumed {} keeps its {}", again.creation.resource, again.creation.key_name);
-        let advice = "finished work is done again under a new key after a restart; \
-                      store a key for each record, and keep it after that record is made";
-        return advised(finding(STABLE, Kind::ChangedKey, expected, actual, &[confirmation, again]), advice);
+        return Some(with_cause(
+            finding(STABLE, Kind::ChangedKey, expected, actual, &[confirmation, again]),
+            causes::FINISHED_WORK_REPEATED,
+        ));
     }
-    let advice = "a success is taken as a reason to start again, which makes the record twice; \
-                  on any success, keep the id in the answer and stop retrying";
-    advised(success_as_failure(&confirmation, actual, &[confirmation, again]), advice)
+    Some(with_cause(
+        success_as_failure(&confirmation, actual, &[confirmation, again]),
+        causes::SUCCESS_STARTS_AGAIN,
+    ))
 }
 
 /// A client that reports failure, or never stops, with nothing but successes to explain it.
-pub fn called_failure(history: &ClientHistory) -> Option<Finding> {
+pub fn reported_as_failure(history: &ClientHistory) -> Option<Finding> {
     let (how, record) = match &history.conduct.ending {
         // After an outage or a restart a client may be past its deadline, or hand the work to a person.
         _ if history.may_have_started_over() => return None,
-        Ending::Failed { how } => (how.as_str(), disbelieved(history)?),
+        Ending::Failed { how } => (how.as_str(), ignored_success(history)?),
         Ending::Killed { .. } => {
             let record = history.records.iter().find(|it| it.confirmations().count() > MOST_CONFIRMATIONS)?;
             ("kept sending the same key until it was stopped", record)
@@ -72,16 +74,13 @@ pub fn called_failure(history: &ClientHistory) -> Option<Finding> {
         confirmation.number,
         confirmation.status()
     );
-    let advice = "a success is reported as a failure, which invites a second payment; \
-                  treat \"already made\" as success too, since a retry is answered differently from a first attempt";
-    advised(
-        success_as_failure(&confirmation, history.with_output(actual), &[record.first(), confirmation]),
-        advice,
-    )
+    let finding =
+        success_as_failure(&confirmation, history.with_output(actual), &[record.first(), confirmation]);
+    Some(with_cause(finding, causes::SUCCESS_REPORTED_AS_FAILURE))
 }
 
 /// The record at whose confirmation a failing client stopped, if the history points to one.
-fn disbelieved<'h, 'a>(history: &'h ClientHistory<'a>) -> Option<&'h KeyedRecord<'a>> {
+fn ignored_success<'h, 'a>(history: &'h ClientHistory<'a>) -> Option<&'h KeyedRecord<'a>> {
     if history.records.iter().any(KeyedRecord::is_in_doubt) {
         return None;
     }
@@ -106,17 +105,21 @@ pub fn unread(history: &ClientHistory) -> Option<Finding> {
     let expected = format!("a read of the {resource} or its status after {status}");
     let actual =
         format!("request {} was answered {status}, and that {resource} was never read", confirmation.number);
-    let advice = match confirmation.request.replayed && history.payments().any(|it| history.was_read(it)) {
-        true => "the status is read after a first answer but not after a replay; read it after both",
-        false => "an accepted payment is taken as paid; read it, or its status, by the id in the answer",
+    let reads_others = history.payments().any(|payment| history.was_read(payment));
+    let cause = if confirmation.request.replayed && reads_others {
+        causes::REPLAY_NOT_READ
+    } else {
+        causes::ACCEPTED_TAKEN_AS_PAID
     };
-    advised(finding(POLL, Kind::NotPolled, expected, actual, &[confirmation]), advice)
+    Some(with_cause(finding(POLL, Kind::NotPolled, expected, actual, &[confirmation]), cause))
 }
 
 pub fn input_reused(history: &ClientHistory) -> Option<Finding> {
     let (actual, shown_by) = input_under_two_keys(history).or_else(|| input_from_earlier_start(history))?;
-    let advice = "a quote is cached; ask for a new one before each transfer, and keep it only for that transfer's retries";
-    advised(finding(QUOTE, Kind::ReusedInput, "a new quote for each transfer", actual, &shown_by), advice)
+    Some(with_cause(
+        finding(QUOTE, Kind::ReusedInput, "a new quote for each transfer", actual, &shown_by),
+        causes::QUOTE_CACHED,
+    ))
 }
 
 fn input_under_two_keys<'a>(history: &ClientHistory<'a>) -> Option<(String, Vec<Create<'a>>)> {

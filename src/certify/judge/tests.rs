@@ -119,7 +119,7 @@ fn each_mistake_is_one_breach_of_its_kind() {
     for (disturbance, script, kind) in cases {
         let judgement = judge(&history(disturbance, script));
         assert_eq!(kinds(&judgement.breaches), [kind], "{script}");
-        assert!(judgement.breaches[0].likely.is_some(), "{script}");
+        assert!(judgement.breaches[0].likely.is_some() && judgement.breaches[0].fix.is_some(), "{script}");
     }
 }
 
@@ -172,7 +172,7 @@ fn missing_evidence_is_inconclusive_and_names_its_cause() {
         (None, "list:x ok", "its last write, POST /banks,"),
         (Some(BadGateway), "a:202! a:500 fail", "answered the retry of the payment with 500"),
         (Some(BadGateway), "a:202! b:202 ok", "made 1 transfers"),
-        (Some(BadGateway), "a:202 b:202 ok", "nothing to disturb"),
+        (Some(BadGateway), "a:202 b:202 ok", "could not be tested"),
         (Some(Outage), "a:202 b:202! b:503! killed", "was killed"),
         (Some(CrashAfter), "a:202 b:202! restart fail", "failed after its restart"),
         (Some(CrashBefore), "a:0! restart b:202 ok", "made 1 transfers"),

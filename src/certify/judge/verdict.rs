@@ -28,11 +28,11 @@ pub fn weigh(history: &ClientHistory) -> Shown {
         return Shown::TooLittle(history.with_output(why));
     }
     if conduct.disturbance.is_some() && disturbed.is_none() {
-        let why = format!("the client created no {}, so there was nothing to disturb", conduct.aim);
-        return match conduct.aim_is_given {
-            true => Shown::NothingToDisturb(format!("{why}: it used the given one")),
-            false => Shown::TooLittle(why),
-        };
+        let why = format!("the client created no {}, so its retry could not be tested", conduct.aim);
+        if conduct.aim_is_given {
+            return Shown::NothingToDisturb(format!("{why}: it used the given one"));
+        }
+        return Shown::TooLittle(why);
     }
     let is_shown = |clause: &String| match clause.as_str() {
         STABLE => disturbed.is_some_and(KeyedRecord::was_retried),

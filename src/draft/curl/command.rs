@@ -106,7 +106,7 @@ impl Command {
                 "digest" | "ntlm" | "negotiate" | "anyauth" => {
                     is_basic = false;
                     left_out.push(format!(
-                        "--{flag}: a run answers no challenge; use a token, or have --signer COMMAND add the header"
+                        "--{flag}: retrysafe does not support this kind of login; use a token, or have --signer COMMAND add the header"
                     ));
                 }
                 _ if HARMLESS.split(' ').any(|harmless| harmless == flag) => {}

@@ -8,16 +8,16 @@ use anyhow::ensure;
 use percent_encoding::{percent_decode_str, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
-use super::entry::{Entry, Place};
+use super::entry::Entry;
 use super::fields::Field;
-use super::names::{is_incidental_header, is_one_of, singular};
+use super::names::{is_incidental_header, is_one_of, singular, without_x_prefix};
 use super::outline::{Outline, in_path, secret, with_query};
 use super::table::{Table, expression, literal};
 use super::{Draft, money};
 use crate::model::URL_RESERVED;
 use crate::secrets::{is_credential, is_random, may_be_secret};
 use crate::suite::numbers::spelling;
-use crate::suite::{Var, text};
+use crate::suite::{KeyIn, Var, text};
 use command::Command;
 use request::{find_key, parse_body};
 
@@ -26,7 +26,7 @@ const MAX_COMMAND: usize = 1 << 20;
 /// A suite's TOML can nest only so far.
 const MAX_DEPTH: usize = 32;
 /// A secret this long does not turn up elsewhere by chance.
-const SHORTEST_TELLTALE: usize = 6;
+const SHORTEST_DISTINCTIVE: usize = 6;
 /// Each value is searched for each secret.
 const MAX_SECRETS: usize = 100;
 
@@ -48,9 +48,9 @@ pub fn from_curl(command: &str, key_name: Option<&str>) -> anyhow::Result<Draft>
     );
     let command = Command::parse(words::split(command)?)?;
     // The first pass only learns the secrets.
-    let mut scout = Drafter::default();
-    scout.draft(&command, key_name)?;
-    let mut drafter = Drafter { secrets: scout.secrets, ..Drafter::default() };
+    let mut first_pass = Drafter::default();
+    first_pass.draft(&command, key_name)?;
+    let mut drafter = Drafter { secrets: first_pass.secrets, ..Drafter::default() };
     let entry = drafter.draft(&command, key_name)?;
     drafter.outline.finish(
         &[entry],
@@ -64,20 +64,21 @@ impl Drafter {
         self.outline.left_out.clone_from(&command.left_out);
         let (mut body, is_form) = parse_body(command)?;
         let key = find_key(command, &body, key_name)?;
-        let is_key = |place: Place, name: &str| key.place == place && key.name == name;
-        if key.place == Place::Body {
+        let is_key = |place: KeyIn, name: &str| key.place == place && key.name == name;
+        if key.place == KeyIn::Body {
             let (outer, name) = key.name.split_once('.').unwrap_or(("", &key.name));
             let holder = if outer.is_empty() { Some(&mut body) } else { body.get_mut(outer) };
             holder.and_then(Value::as_object_mut).map(|members| members.shift_remove(name));
         }
-        self.secrets.extend(command.password.clone().filter(|password| password.len() >= SHORTEST_TELLTALE));
+        self.secrets
+            .extend(command.password.clone().filter(|password| password.len() >= SHORTEST_DISTINCTIVE));
         if command.password.is_some() {
-            self.basic_auth();
+            self.outline.use_basic_auth();
         }
-        for (name, value) in command.headers.iter().filter(|(name, _)| !is_key(Place::Header, name)) {
+        for (name, value) in command.headers.iter().filter(|(name, _)| !is_key(KeyIn::Header, name)) {
             self.header(name, value)?;
         }
-        let (mut path, noun) = match command.url.path().rsplit_once('/').filter(|_| key.place == Place::Path)
+        let (mut path, noun) = match command.url.path().rsplit_once('/').filter(|_| key.place == KeyIn::Path)
         {
             Some((collection, _)) => {
                 let (path, noun) = self.path(collection);
@@ -85,7 +86,7 @@ impl Drafter {
             }
             None => self.path(command.url.path()),
         };
-        for (name, value) in command.url.query_pairs().filter(|(name, _)| !is_key(Place::Query, name)) {
+        for (name, value) in command.url.query_pairs().filter(|(name, _)| !is_key(KeyIn::Query, name)) {
             ensure!(
                 !is_credential(&name) && !is_random(&name),
                 "the URL's query holds a credential without a name"
@@ -126,27 +127,18 @@ impl Drafter {
 
     /// The variable that stands for `value`.
     fn hide(&mut self, name: &str, value: &str, place: &str) -> String {
-        let is_telltale = value.len() >= SHORTEST_TELLTALE;
+        let is_distinctive = value.len() >= SHORTEST_DISTINCTIVE;
         if let Some((_, var)) =
-            self.vars.iter().take(MAX_SECRETS).find(|(known, _)| is_telltale && known == value)
+            self.vars.iter().take(MAX_SECRETS).find(|(known, _)| is_distinctive && known == value)
         {
             return var.clone();
         }
-        let wanted = name.strip_prefix("X-").or(name.strip_prefix("x-")).unwrap_or(name);
-        let var = self.outline.new_var(wanted, secret(format!("the {name} {place}")));
-        if is_telltale && !self.secrets.iter().take(MAX_SECRETS).any(|known| known == value) {
+        let var = self.outline.new_var(without_x_prefix(name), secret(format!("the {name} {place}")));
+        if is_distinctive && !self.secrets.iter().take(MAX_SECRETS).any(|known| known == value) {
             self.secrets.push(value.to_owned());
         }
         self.vars.push((value.to_owned(), var.clone()));
         var
-    }
-
-    /// Some APIs take their key as the user, with no password.
-    fn basic_auth(&mut self) {
-        let user = self.outline.shared_var("user", secret("the user of basic authentication"));
-        let password = self.outline.shared_var("password", Var { optional: true, ..secret("its password") });
-        let basic = json!({ "user": expression(&user), "password": expression(&password) });
-        self.outline.auth = Map::from_iter([("basic".to_owned(), basic)]);
     }
 
     fn header(&mut self, name: &str, value: &str) -> anyhow::Result<()> {
@@ -176,7 +168,7 @@ impl Drafter {
                 return Ok(());
             }
             ("authorization", "basic") => {
-                self.basic_auth();
+                self.outline.use_basic_auth();
                 return Ok(());
             }
             ("content-type", _) if http::HeaderValue::try_from(value).is_ok() => literal(value),
@@ -192,10 +184,11 @@ impl Drafter {
                 || value.contains(['$', '\r', '\n'])
                 || http::HeaderValue::try_from(value).is_err() =>
             {
-                let crumbs = value.split(';').filter_map(|crumb| crumb.split_once('=')).map(|crumb| crumb.1);
-                self.secrets.extend(crumbs.filter(|crumb| is_random(crumb)).map(str::to_owned).take(10));
+                let cookies =
+                    value.split(';').filter_map(|cookie| cookie.split_once('=')).map(|cookie| cookie.1);
+                self.secrets.extend(cookies.filter(|cookie| is_random(cookie)).map(str::to_owned).take(10));
                 self.secrets.extend(
-                    (token.len() >= SHORTEST_TELLTALE && may_be_secret(&name)).then(|| token.to_owned()),
+                    (token.len() >= SHORTEST_DISTINCTIVE && may_be_secret(&name)).then(|| token.to_owned()),
                 );
                 expression(&self.hide(&name, value, "header"))
             }

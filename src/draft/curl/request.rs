@@ -4,9 +4,9 @@ use anyhow::{Context, bail};
 use serde_json::{Map, Value, json};
 
 use super::command::Command;
-use crate::draft::entry::{Key, Place};
-use crate::draft::names::{Keyness, keyness};
-use crate::suite::{numbers, text};
+use crate::draft::entry::Key;
+use crate::draft::names::{KeyLikelihood, key_likelihood};
+use crate::suite::{KeyIn, numbers, text};
 
 /// The body, and whether it is a form.
 pub fn parse_body(command: &Command) -> anyhow::Result<(Value, bool)> {
@@ -32,33 +32,33 @@ pub fn parse_body(command: &Command) -> anyhow::Result<(Value, bool)> {
 }
 
 pub fn find_key(command: &Command, body: &Value, wanted: Option<&str>) -> anyhow::Result<Key> {
-    let mut candidates: Vec<(Place, String, bool)> = Vec::new();
+    let mut candidates: Vec<(KeyIn, String, bool)> = Vec::new();
     candidates.extend(
-        command.headers.iter().map(|(name, value)| (Place::Header, name.clone(), value.starts_with('"'))),
+        command.headers.iter().map(|(name, value)| (KeyIn::Header, name.clone(), value.starts_with('"'))),
     );
-    candidates.extend(command.url.query_pairs().map(|(name, _)| (Place::Query, name.into_owned(), false)));
+    candidates.extend(command.url.query_pairs().map(|(name, _)| (KeyIn::Query, name.into_owned(), false)));
     for (name, member) in body.as_object().into_iter().flatten().filter(|(name, _)| !name.contains('.')) {
-        candidates.extend(text(member).map(|_| (Place::Body, name.clone(), false)));
+        candidates.extend(text(member).map(|_| (KeyIn::Body, name.clone(), false)));
         let nested = member.as_object().into_iter().flatten();
         let nested = nested.filter(|(inner, value)| value.is_string() && !inner.contains('.'));
-        candidates.extend(nested.map(|(inner, _)| (Place::Body, format!("{name}.{inner}"), false)));
+        candidates.extend(nested.map(|(inner, _)| (KeyIn::Body, format!("{name}.{inner}"), false)));
     }
     let rank = |name: &str| match wanted {
-        Some(wanted) => wanted.eq_ignore_ascii_case(name).then_some(Keyness::Certain),
-        None => keyness(name).filter(|keyness| *keyness >= Keyness::Likely),
+        Some(wanted) => wanted.eq_ignore_ascii_case(name).then_some(KeyLikelihood::Certain),
+        None => key_likelihood(name).filter(|key_likelihood| *key_likelihood >= KeyLikelihood::Likely),
     };
     let ranked = candidates.into_iter().filter_map(|candidate| Some((rank(&candidate.1)?, candidate)));
-    let Some((keyness, (place, name, quoted))) = ranked.rev().max_by_key(|ranked| ranked.0) else {
+    let Some((key_likelihood, (place, name, quoted))) = ranked.rev().max_by_key(|ranked| ranked.0) else {
         let last = command.url.path().rsplit('/').next().unwrap_or_default();
         if command.method == "PUT" && wanted.is_none() && uuid::Uuid::try_parse(last).is_ok() {
             let doubt = Some("the caller chooses the id in the path, and that id is the key.");
-            return Ok(Key { hex: !last.contains('-'), doubt, ..Key::new(Place::Path, "") });
+            return Ok(Key { hex: !last.contains('-'), doubt, ..Key::new(KeyIn::Path, "") });
         }
         let doubt =
             wanted.is_none().then_some("the command had no idempotency key, so the usual header is assumed.");
         return Ok(Key { doubt, ..Key::header(wanted.unwrap_or("Idempotency-Key"))? });
     };
-    let doubt = (keyness < Keyness::Certain).then_some("the server deduplicates by this field.");
-    let named = if place == Place::Header { Key::header(&name)? } else { Key::new(place, &name) };
+    let doubt = (key_likelihood < KeyLikelihood::Certain).then_some("the server deduplicates by this field.");
+    let named = if place == KeyIn::Header { Key::header(&name)? } else { Key::new(place, &name) };
     Ok(Key { quoted, doubt, ..named })
 }

@@ -4,9 +4,9 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::Drafter;
-use super::document::{Document, MAX_MEMBERS, Node};
+use super::document::{Description, MAX_MEMBERS, Node};
 use super::operation::Operation;
-use crate::draft::names::{is_incidental_header, is_one_of, mentions};
+use crate::draft::names::{is_incidental_header, is_one_of, mentions, without_x_prefix};
 use crate::draft::outline::{in_path, secret, with_query};
 use crate::draft::table::expression;
 use crate::secrets::may_be_secret;
@@ -17,7 +17,7 @@ use crate::transport::is_loopback;
 const NO_HOST: &str = "relative.invalid";
 
 /// The host of the server that looks least like production, and its base path.
-pub fn server(document: &Document) -> (Option<Url>, String) {
+pub fn server(document: &Description) -> (Option<Url>, String) {
     let base = Url::parse(&format!("http://{NO_HOST}")).expect("a valid URL");
     let root = document.node(&document.root);
     let servers = root.items("servers").filter_map(|server| {
@@ -38,7 +38,12 @@ pub fn server(document: &Document) -> (Option<Url>, String) {
 
 impl<'a> Drafter<'a> {
     /// Adds to `path` and to the suite what the operation needs, `key` aside.
-    pub(super) fn admit(&mut self, operation: &Operation<'a>, mut path: String, key: Option<&str>) -> String {
+    pub(super) fn add_requirements(
+        &mut self,
+        operation: &Operation<'a>,
+        mut path: String,
+        key: Option<&str>,
+    ) -> String {
         let root = self.document.node(&self.document.root);
         let stated = [&operation.node, &root].into_iter().find_map(|node| node.value("security").as_array());
         let choices = stated.into_iter().flatten().take(MAX_MEMBERS).filter_map(|choice| choice.as_object());
@@ -92,8 +97,7 @@ impl<'a> Drafter<'a> {
         let place = Some(parameter.text("in")).filter(|place| ["header", "query", "cookie"].contains(place));
         let about = format!("the {} parameter {name}", place.unwrap_or("path"));
         let var = Var { about, default: example.filter(is_usable), secret: is_secret, ..Var::default() };
-        let wanted = name.strip_prefix("X-").or(name.strip_prefix("x-")).unwrap_or(name);
-        self.outline.shared_var(wanted, var)
+        self.outline.shared_var(without_x_prefix(name), var)
     }
 
     /// A variable for what an action acts on. It has no default, unless the values are listed and so are no ids.
@@ -107,11 +111,7 @@ impl<'a> Drafter<'a> {
         let token_url = scheme.get("flows").get("clientCredentials").text("tokenUrl");
         let mut var = |name: &str, var: Var| expression(&self.outline.shared_var(name, var));
         let (way, settings) = match (scheme.text("type"), scheme.text("scheme").to_lowercase().as_str()) {
-            ("http", "basic") => {
-                let user = var("user", secret("the user of basic authentication"));
-                let password = var("password", Var { optional: true, ..secret("its password") });
-                ("basic", json!({ "user": user, "password": password }))
-            }
+            ("http", "basic") => return self.outline.use_basic_auth(),
             ("oauth2", _) if !token_url.is_empty() => {
                 // The file's own host may be production's, so only a path serves as the default.
                 let default = token_url.starts_with('/').then(|| in_path(token_url));

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::amounts::{self, Limits};
 use super::document::Node;
 use super::operation::Content;
-use super::references::{Target, is_reference};
+use super::references::{ActionTarget, is_reference};
 use super::{Drafter, values};
 use crate::draft::money::pointer_to;
 use crate::draft::names::{ends_in_word, is_one_of};
@@ -28,7 +28,7 @@ pub struct Body<'d, 'a> {
     pub(super) drafter: &'d mut Drafter<'a>,
     /// What the write's path calls it.
     pub(super) noun: String,
-    pub(super) target: Option<Target<'a>>,
+    pub(super) target: Option<ActionTarget<'a>>,
     /// The JSON Pointer of the value that is being built.
     pub(super) pointer: String,
     values: usize,
@@ -48,7 +48,7 @@ pub struct Body<'d, 'a> {
 }
 
 impl<'d, 'a> Body<'d, 'a> {
-    pub fn new(drafter: &'d mut Drafter<'a>, noun: String, target: Option<Target<'a>>) -> Self {
+    pub fn new(drafter: &'d mut Drafter<'a>, noun: String, target: Option<ActionTarget<'a>>) -> Self {
         Self {
             drafter,
             noun,
@@ -79,7 +79,9 @@ impl<'d, 'a> Body<'d, 'a> {
             properties.is_empty() || members.keys().any(|name| properties.contains_key(name.as_str()))
         };
         let example = parsed.as_ref().or(example).filter(|example| example.as_object().is_none_or(fits));
-        example.into_iter().for_each(|example| self.count_strings(example));
+        if let Some(example) = example {
+            self.count_strings(example);
+        }
         let is_array =
             request.schema.kind() == "array" || (key.is_none() && example.is_some_and(Value::is_array));
         let mut body = if is_array && !request.media_type.contains("urlencoded") {
@@ -204,7 +206,7 @@ impl<'d, 'a> Body<'d, 'a> {
         }
         let is_callers_own = values::is_callers_own(name, schema);
         if is_free && is_reference(name) && !is_callers_own && !self.is_repeated_label(text) {
-            return self.of_stranger(name, schema, example);
+            return self.of_existing_record(name, schema, example);
         }
         let is_unique = is_callers_own || self.pointer == "/id";
         match (example, schema.kind()) {

@@ -12,7 +12,7 @@ pub const MAX_MEMBERS: usize = 300;
 /// Enough of a description to hold what it has to say about keys.
 const MAX_PROSE: usize = 2000;
 
-pub struct Document {
+pub struct Description {
     pub root: Value,
     /// The `$ref`s that lead out of the file, or nowhere.
     pub unresolved: RefCell<IndexSet<String>>,
@@ -22,13 +22,13 @@ pub struct Document {
 /// the first, unless it is fitted to an example.
 #[derive(Clone)]
 pub struct Node<'a> {
-    document: &'a Document,
+    document: &'a Description,
     /// The parts that the others were reached from.
     roots: Vec<&'a Value>,
     parts: Vec<&'a Value>,
 }
 
-impl Document {
+impl Description {
     pub fn new(root: Value) -> Self {
         Self { root, unresolved: RefCell::default() }
     }
@@ -44,7 +44,7 @@ impl Document {
             let target = part["$ref"].as_str().and_then(|reference| self.follow(reference));
             let all = part["allOf"].as_array().into_iter().flatten().take(MAX_PARTS);
             for found in target.into_iter().chain(all).chain(self.variant(part, &parts, example)) {
-                if !holds(&parts, found) {
+                if !has_part(&parts, found) {
                     parts.push(found);
                 }
             }
@@ -60,8 +60,7 @@ impl Document {
         parts: &[&'a Value],
         example: Option<&Map<String, Value>>,
     ) -> Option<&'a Value> {
-        let listed = ["oneOf", "anyOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-        let mut listed = listed.take(MAX_MEMBERS).filter(|choice| choice["type"] != "null");
+        let mut listed = alternatives(schema).take(MAX_MEMBERS).filter(|choice| choice["type"] != "null");
         let named = self.named_variants(schema);
         let tag =
             schema["discriminator"]["propertyName"].as_str().and_then(|name| example?.get(name)?.as_str());
@@ -69,7 +68,7 @@ impl Document {
             return Some(variant);
         }
         // A variant may be composed of the base that lists it.
-        if named.iter().any(|(_, variant)| holds(parts, variant)) {
+        if named.iter().any(|(_, variant)| has_part(parts, variant)) {
             return None;
         }
         match example {
@@ -83,8 +82,7 @@ impl Document {
         let Some(discriminator) = schema.get("discriminator") else { return Vec::new() };
         let mapping = discriminator["mapping"].as_object().into_iter().flatten();
         let mapped = mapping.filter_map(|(name, target)| Some((name.as_str(), target.as_str()?)));
-        let listed = ["oneOf", "anyOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-        let implied = listed.filter_map(|choice| choice["$ref"].as_str());
+        let implied = alternatives(schema).filter_map(|choice| choice["$ref"].as_str());
         let implied = implied.filter_map(|target| Some((target.rsplit_once('/')?.1, target)));
         let resolve = |target| self.root["components"]["schemas"].get(target).or_else(|| self.follow(target));
         mapped
@@ -105,7 +103,11 @@ impl Document {
     }
 }
 
-fn holds(parts: &[&Value], part: &Value) -> bool {
+fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
+    ["oneOf", "anyOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten()
+}
+
+fn has_part(parts: &[&Value], part: &Value) -> bool {
     parts.iter().any(|known| std::ptr::eq(*known, part))
 }
 
@@ -140,7 +142,7 @@ impl<'a> Node<'a> {
         let schema = self.parts.iter().find(|part| part.get("discriminator").is_some())?;
         let field = schema["discriminator"]["propertyName"].as_str()?;
         let variants = self.document.named_variants(schema);
-        let (name, variant) = variants.into_iter().find(|(_, variant)| holds(&self.parts, variant))?;
+        let (name, variant) = variants.into_iter().find(|(_, variant)| has_part(&self.parts, variant))?;
         // Many files leave the mapping out, and state the value in each variant.
         match self.document.node(variant).properties().get(field).and_then(Node::allowed) {
             Some([Value::String(only)]) => Some((field, only)),
@@ -201,10 +203,12 @@ impl<'a> Node<'a> {
     pub fn kind(&self) -> &'a str {
         let listed = self.value("type").as_array().into_iter().flatten().filter_map(Value::as_str);
         let stated = self.value("type").as_str().into_iter().chain(listed).find(|kind| *kind != "null");
-        let implied = [("properties", "object"), ("items", "array")].into_iter();
-        stated
-            .or(implied.filter(|(key, _)| !self.value(key).is_null()).map(|pair| pair.1).next())
-            .unwrap_or("")
+        match stated {
+            Some(kind) => kind,
+            None if !self.value("properties").is_null() => "object",
+            None if !self.value("items").is_null() => "array",
+            None => "",
+        }
     }
 
     /// The value that a schema, a parameter or a media type offers, if any.

@@ -3,19 +3,20 @@
 use super::document::Node;
 use super::operation::{Operation, parameter};
 use super::values::{SAMPLE_UUID, matches};
-use crate::draft::entry::{Key, Place};
-use crate::draft::names::{Keyness, is_one_of, keyness, mentions, squeezed};
+use crate::draft::entry::Key;
+use crate::draft::names::{KeyLikelihood, is_one_of, key_likelihood, mentions, normalised};
+use crate::suite::KeyIn;
 
 const KEY_WORDS: &str = "idempoten dedup";
 
-/// `wanted` is the user's word on the key's name.
+/// `wanted` is the key's name, if the user gave it.
 pub fn find(write: &Operation, wanted: Option<&str>) -> Option<Key> {
     let mut candidates: Vec<(Key, Node)> = Vec::new();
     for parameter in write.parameters().filter(|parameter| parameter.get("schema").kind() != "boolean") {
         let name = parameter.text("name");
         let key = match parameter.text("in") {
             "header" => Key::header(name).ok(),
-            "query" => Some(Key::new(Place::Query, name)),
+            "query" => Some(Key::new(KeyIn::Query, name)),
             _ => None,
         };
         let example =
@@ -34,13 +35,13 @@ pub fn find(write: &Operation, wanted: Option<&str>) -> Option<Key> {
             for (inner, field) in field.properties().into_iter().filter(|_| !is_form && !name.contains('.')) {
                 let dotted = format!("{name}.{inner}");
                 if is_text(inner, &field)
-                    && (keyness(inner) == Some(Keyness::Certain) || wanted == Some(&dotted))
+                    && (key_likelihood(inner) == Some(KeyLikelihood::Certain) || wanted == Some(&dotted))
                 {
-                    candidates.push((Key::new(Place::Body, &dotted), field));
+                    candidates.push((Key::new(KeyIn::Body, &dotted), field));
                 }
             }
             if is_text(name, &field) {
-                let key = Key::new(if is_form { Place::Form } else { Place::Body }, name);
+                let key = Key::new(if is_form { KeyIn::Form } else { KeyIn::Body }, name);
                 candidates.push((Key { is_required: required.contains(name), ..key }, field));
             }
         }
@@ -48,14 +49,14 @@ pub fn find(write: &Operation, wanted: Option<&str>) -> Option<Key> {
     let prose = write.node.prose();
     let ranked = candidates.into_iter().filter_map(|(key, node)| {
         let rank = match wanted {
-            Some(wanted) => wanted.eq_ignore_ascii_case(&key.name).then_some(Keyness::Certain),
+            Some(wanted) => wanted.eq_ignore_ascii_case(&key.name).then_some(KeyLikelihood::Certain),
             None => rank(write, &prose, &key, &node),
         };
         Some((rank?, Key { hex: refuses_uuids(&node), ..key }))
     });
-    let (rank, key) = ranked.rev().max_by_key(|(rank, key)| (*rank, key.place == Place::Header))?;
-    let doubt = (rank < Keyness::Certain)
-        .then_some("the server deduplicates by this; the description does not quite say so.");
+    let (rank, key) = ranked.rev().max_by_key(|(rank, key)| (*rank, key.place == KeyIn::Header))?;
+    let doubt = (rank < KeyLikelihood::Certain)
+        .then_some("the server deduplicates by this; the description does not say so clearly.");
     Some(Key { doubt, ..key })
 }
 
@@ -63,7 +64,7 @@ pub fn find(write: &Operation, wanted: Option<&str>) -> Option<Key> {
 pub fn in_path(put: &Operation) -> Key {
     let id = put.path_parameter(parameter(put.last_segment()).unwrap_or_default());
     let doubt = Some("the caller chooses this id, and a second PUT makes no second record.");
-    Key { hex: refuses_uuids(&id), doubt, ..Key::new(Place::Path, "") }
+    Key { hex: refuses_uuids(&id), doubt, ..Key::new(KeyIn::Path, "") }
 }
 
 /// Whether a parameter or a field takes a UUID's digits, but not its hyphens or its length.
@@ -80,23 +81,23 @@ fn refuses_uuids(key: &Node) -> bool {
 
 /// As in `CancelPaymentByIdempotencyKey`.
 pub fn names_another_request(write: &Operation) -> bool {
-    ["operationId", "summary"].iter().any(|key| squeezed(write.node.text(key)).contains("byidempotency"))
+    ["operationId", "summary"].iter().any(|key| normalised(write.node.text(key)).contains("byidempotency"))
 }
 
-fn rank(write: &Operation, prose: &str, key: &Key, node: &Node) -> Option<Keyness> {
-    let by_name = keyness(key.name.rsplit('.').next()?)?;
+fn rank(write: &Operation, prose: &str, key: &Key, node: &Node) -> Option<KeyLikelihood> {
+    let by_name = key_likelihood(key.name.rsplit('.').next()?)?;
     let own_prose = node.prose();
     let is_denied = |text: &str| {
         text.contains("not idempoten") || text.contains("not an idempoten") || text.contains("not dedup")
     };
-    if by_name == Keyness::Certain {
+    if by_name == KeyLikelihood::Certain {
         return Some(by_name);
     }
     if is_denied(&own_prose) || is_denied(prose) {
         return None;
     }
     if mentions(&own_prose, KEY_WORDS) {
-        return Some(Keyness::Likely);
+        return Some(KeyLikelihood::Likely);
     }
     // An update that carries the caller's id only relabels the record.
     if write.method != "post" {
@@ -106,7 +107,7 @@ fn rank(write: &Operation, prose: &str, key: &Key, node: &Node) -> Option<Keynes
     let is_promised = replays || mentions(prose, KEY_WORDS);
     match by_name {
         // In most APIs an optional one is only a label, and a documented conflict means that a known one is refused.
-        Keyness::Likely => {
+        KeyLikelihood::Likely => {
             let is_meant = key.is_required || mentions(&own_prose, "retr duplicate existing");
             (is_promised || (is_meant && !write.documents(409))).then_some(by_name)
         }
@@ -114,7 +115,7 @@ fn rank(write: &Operation, prose: &str, key: &Key, node: &Node) -> Option<Keynes
             let is_callers =
                 is_one_of(&key.name, "requestid xrequestid clientrequestid clienttoken clientreference");
             let is_named = mentions(prose, KEY_WORDS)
-                && squeezed(&key.name).len() > 3
+                && normalised(&key.name).len() > 3
                 && prose.contains(&key.name.to_lowercase());
             (is_promised && is_callers || is_named).then_some(by_name)
         }

@@ -24,19 +24,19 @@ use super::entry::{Entry, Key};
 use super::outline::Outline;
 use super::table::Table;
 use crate::suite::document::MAX_FILE;
-use document::Document;
+use document::Description;
 use operation::Operation;
 use parents::{Frame, Made};
-use records::Record;
+use records::RecordSchema;
 use routes::{Routes, shape};
 
 /// How many names a comment lists.
 const MOST_LISTED: usize = 8;
 
 struct Drafter<'a> {
-    document: &'a Document,
+    document: &'a Description,
     routes: &'a Routes<'a>,
-    /// The user's word on the key's name.
+    /// The key's name, if the user gave it.
     key_name: Option<&'a str>,
     /// The header of POSTs that name no key themselves.
     general_key: Option<&'a str>,
@@ -53,7 +53,7 @@ struct Drafter<'a> {
 
 /// `key_name` names the idempotency key, for a description that does not.
 pub fn from_openapi(text: &str, key_name: Option<&str>) -> anyhow::Result<Draft> {
-    let document = Document::new(parse::description(text)?);
+    let document = Description::new(parse::description(text)?);
     let routes = Routes::of(&document);
     let info = &document.root["info"];
     let general_key = match key_name {
@@ -154,7 +154,7 @@ impl<'a> Drafter<'a> {
         } else if is_change && !write.path.contains('{') {
             "it would change something that the run did not make"
         } else if self.is_full() {
-            "the draft is full"
+            "the draft has reached its size limit"
         } else {
             return None;
         };
@@ -196,8 +196,8 @@ impl<'a> Drafter<'a> {
         Some(Key { doubt, ..Key::header(self.general_key.filter(|_| write.method == "post")?).ok()? })
     }
 
-    fn record(&self, write: &Operation<'a>) -> Record<'a> {
+    fn record(&self, write: &Operation<'a>) -> RecordSchema<'a> {
         let on_record = ["get", "delete"].into_iter().find_map(|method| self.routes.on_record(method, write));
-        Record::of(write, on_record.filter(|_| !self.routes.is_action(write)))
+        RecordSchema::of(write, on_record.filter(|_| !self.routes.is_action(write)))
     }
 }

@@ -106,14 +106,14 @@ impl<'a> Operation<'a> {
     pub fn looks_like_payment(&self) -> bool {
         let mut words = self.words();
         let (last, before) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
-        let sets_going =
+        let starts_it =
             is_one_of(&last, "approve confirm complete execute submit send authorize createasync");
         let is_update = parameter(self.last_segment()).is_some() && !self.documents(201);
         let is_for_events = before == "webhook" || before == "event";
         self.method != "delete"
             && !is_update
             && !is_for_events
-            && (may_pay(&last) || (sets_going && is_used_up(&before)))
+            && (may_pay(&last) || (starts_it && is_used_up(&before)))
     }
 
     /// The operation's own come first.

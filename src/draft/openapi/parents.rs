@@ -137,7 +137,7 @@ impl<'a> Drafter<'a> {
                 parts.push(self.with_variables(operation, segment, previous, &mut filled.given));
             }
         }
-        filled.path = self.admit(operation, parts.join("/"), key);
+        filled.path = self.add_requirements(operation, parts.join("/"), key);
         filled
     }
 

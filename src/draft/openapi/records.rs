@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::document::Node;
 use super::operation::{Operation, parameter};
-use crate::draft::names::{ends_in_word, has_word, is_one_of, mentions, squeezed};
+use crate::draft::names::{ends_in_word, has_word, is_one_of, mentions, normalised};
 use crate::draft::table::{Table, json_path};
 
 #[derive(Default)]
-pub struct Record<'a> {
+pub struct RecordSchema<'a> {
     /// The member of an answer that holds the record.
     wrapper: Option<&'a str>,
     id: Option<&'a str>,
@@ -19,23 +19,25 @@ pub struct Record<'a> {
     has_location: bool,
 }
 
-impl<'a> Record<'a> {
+impl<'a> RecordSchema<'a> {
     /// `on_record` is an operation whose last parameter names the id.
     pub fn of(write: &Operation<'a>, on_record: Option<&Operation>) -> Self {
         let has_location = write.answers_with_header("location");
         let Some(answer) = write.answer() else {
             return Self { has_location, is_empty: write.documents(204), ..Self::default() };
         };
-        let noun = squeezed(&write.noun());
-        let in_path = on_record.and_then(|operation| parameter(operation.last_segment())).map(squeezed);
+        let noun = normalised(&write.noun());
+        let in_path = on_record.and_then(|operation| parameter(operation.last_segment())).map(normalised);
         let usual = ["id", &format!("{noun}id"), &format!("id{noun}"), "uuid", "sid", "pspreference"];
         let names: Vec<_> = in_path.into_iter().chain(usual.map(str::to_owned)).collect();
         let sent = write.request().map(|request| request.schema.properties()).unwrap_or_default();
         let find = |wrapper, fields: IndexMap<&'a str, Node<'a>>| {
-            let known = names.iter().find_map(|name| fields.keys().find(|field| squeezed(field) == *name));
+            let known = names.iter().find_map(|name| fields.keys().find(|field| normalised(field) == *name));
             // Such as `payout_batch_id`.
             let is_own_id = |field: &&&str| {
-                squeezed(field).starts_with(&noun) && ends_in_word(field, "id") && !sent.contains_key(**field)
+                normalised(field).starts_with(&noun)
+                    && ends_in_word(field, "id")
+                    && !sent.contains_key(**field)
             };
             let id = known.or_else(|| fields.keys().find(is_own_id)).copied();
             Self { wrapper, id, fields, has_location, is_empty: false }
@@ -44,7 +46,8 @@ impl<'a> Record<'a> {
         let is_envelope = whole.fields.iter().all(|(name, field)| {
             matches!(field.kind(), "object" | "array") || has_word(name, "request trace success")
         });
-        let is_wrapper = |name: &str| is_one_of(name, "data result response item") || squeezed(name) == noun;
+        let is_wrapper =
+            |name: &str| is_one_of(name, "data result response item") || normalised(name) == noun;
         let mut wrappers: Vec<_> =
             whole.fields.iter().filter(|(name, _)| is_envelope || is_wrapper(name)).collect();
         wrappers.retain(|(name, _)| !is_one_of(name, "meta metadata error"));
@@ -111,10 +114,10 @@ impl<'a> Record<'a> {
         let flag =
             flag.filter(|flag| answered[**flag].kind() == "boolean" && (is_soft || body.get(flag).is_none()));
 
-        flag.map(|flag| {
-            keys.confirm("DELETE keeps the record, and sets this to false.")
-                .set("deactivate.active", json_path(flag))
-        });
+        if let Some(flag) = flag {
+            keys.confirm("DELETE keeps the record, and sets this to false.");
+            keys.set("deactivate.active", json_path(flag));
+        }
         keys.set("clauses.deactivate", "delete.once").set("clauses.repeat", "delete.repeat");
         // Only a record that stays can be held to one answer; others may be refused the second time.
         let may_refuse = [400, 409, 422].into_iter().any(|status| delete.documents(status));

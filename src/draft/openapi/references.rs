@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::bodies::Body;
 use super::document::Node;
 use super::operation::Operation;
-use super::records::Record;
-use crate::draft::names::{ends_in_word, has_word, is_one_of, snake, squeezed};
+use super::records::RecordSchema;
+use crate::draft::names::{ends_in_word, has_word, is_one_of, normalised, snake};
 use crate::draft::table::expression;
 use crate::suite::{Var, text};
 
@@ -14,15 +14,19 @@ use crate::suite::{Var, text};
 const LONGEST_ID: usize = 500;
 
 /// The record that an action acts on.
-pub struct Target<'a> {
+pub struct ActionTarget<'a> {
     pub create: Operation<'a>,
-    pub record: Record<'a>,
+    pub record: RecordSchema<'a>,
 }
 
 pub fn is_reference(name: &str) -> bool {
     ends_in_word(name, "id")
         && !has_word(name, "external request reference tax national")
         && !is_one_of(name, "id")
+}
+
+fn is_integer(schema: &Node, example: Option<&Value>) -> bool {
+    schema.kind() == "integer" || example.is_some_and(Value::is_i64)
 }
 
 impl<'a> Body<'_, 'a> {
@@ -33,7 +37,7 @@ impl<'a> Body<'_, 'a> {
         schema: &Node<'a>,
         example: Option<&Value>,
     ) -> Option<Value> {
-        let is_integer = schema.kind() == "integer" || example.is_some_and(Value::is_i64);
+        let is_integer = is_integer(schema, example);
         let code = match self.of_target(name, is_integer) {
             Some(code) => code,
             None => self.of_named(name)?,
@@ -44,18 +48,18 @@ impl<'a> Body<'_, 'a> {
 
     /// What only the server can say of the target: its id, its version, or a token such as `orderData`.
     fn of_target(&mut self, name: &str, is_integer: bool) -> Option<String> {
-        let Target { create, record } = self.target.as_ref()?;
-        let noun = squeezed(&create.noun());
+        let ActionTarget { create, record } = self.target.as_ref()?;
+        let noun = normalised(&create.noun());
         let holder = self.pointer.rsplit_once('/')?.0.trim_start_matches('/');
         let is_about_target =
-            holder.is_empty() || (!holder.contains('/') && noun.ends_with(&squeezed(holder)));
+            holder.is_empty() || (!holder.contains('/') && noun.ends_with(&normalised(holder)));
         let is_identifier = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
             && name.starts_with(char::is_alphabetic);
         if !is_about_target || !is_identifier || !record.has_field(name) {
             return None;
         }
         let is_sent = create.request().is_some_and(|request| request.schema.properties().contains_key(name));
-        let is_token = !is_sent && squeezed(name).starts_with(&noun) && ends_in_word(name, "data token");
+        let is_token = !is_sent && normalised(name).starts_with(&noun) && ends_in_word(name, "data token");
         let part = if name == record.id_name() {
             "id".to_owned()
         } else if is_token || has_word(name, "version revision etag") {
@@ -90,9 +94,14 @@ impl<'a> Body<'_, 'a> {
     }
 
     /// A variable for the id of a record that the draft does not make. The example is its default.
-    pub(super) fn of_stranger(&mut self, name: &str, schema: &Node<'a>, example: Option<&Value>) -> Value {
+    pub(super) fn of_existing_record(
+        &mut self,
+        name: &str,
+        schema: &Node<'a>,
+        example: Option<&Value>,
+    ) -> Value {
         self.foreign.insert(name.to_owned());
-        let is_integer = schema.kind() == "integer" || example.is_some_and(Value::is_i64);
+        let is_integer = is_integer(schema, example);
         let is_usable =
             |text: &String| text.len() <= LONGEST_ID && (!is_integer || text.parse::<i64>().is_ok());
         let default = example.and_then(text).filter(is_usable);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::document::Document;
+use super::document::Description;
 use super::operation::{Operation, parameter};
 use crate::draft::names::{singular, snake};
 
@@ -26,7 +26,7 @@ pub fn shape(path: &str) -> String {
 }
 
 impl<'a> Routes<'a> {
-    pub fn of(document: &'a Document) -> Self {
+    pub fn of(document: &'a Description) -> Self {
         let mut routes = Self { writes: Vec::new(), by_shape: HashMap::new(), by_noun: HashMap::new() };
         let paths = document.root["paths"].as_object().into_iter().flatten();
         for (path, item) in paths.filter(|(path, _)| path.starts_with('/') && path.len() <= LONGEST_PATH) {

@@ -5,14 +5,15 @@ use serde_json::{Value, json};
 use super::bodies::Body;
 use super::operation::Operation;
 use super::parents::{Filled, Frame, Last, Made};
-use super::records::Record;
-use super::references::Target;
+use super::records::RecordSchema;
+use super::references::ActionTarget;
 use super::routes::shape;
 use super::{Drafter, list_doubt, lists};
-use crate::draft::entry::{Entry, Place};
+use crate::draft::entry::Entry;
 use crate::draft::money;
 use crate::draft::names::is_one_of;
 use crate::draft::table::{Table, expression};
+use crate::suite::KeyIn;
 
 impl<'a> Drafter<'a> {
     pub(super) fn draft(&mut self, write: &Operation<'a>) {
@@ -26,7 +27,7 @@ impl<'a> Drafter<'a> {
         let own_id = expression("fake.uuid");
         let last = match &entry.key {
             _ if is_action => Last::Target,
-            Some(key) if key.place == Place::Path => Last::Own("{key}"),
+            Some(key) if key.place == KeyIn::Path => Last::Own("{key}"),
             _ if self.routes.is_put_create(write) => Last::Own(&own_id),
             _ => Last::Container,
         };
@@ -37,7 +38,7 @@ impl<'a> Drafter<'a> {
         if is_action && filled.nearest.is_none() && !filled.given.is_empty() {
             entry
                 .making
-                .confirm("every case acts on that one record, and changes it. Give one that can be spared.");
+                .confirm("every case acts on that one record, and changes it. Give one that nobody needs.");
         }
         if is_action {
             entry.checks.comment(
@@ -97,14 +98,15 @@ impl<'a> Drafter<'a> {
             Some((create, _)) => Some(create.clone()),
             None => self.routes.create_in(write.path_above()).filter(|_| write.ends_in_verb()).cloned(),
         };
-        let target =
-            target.filter(|_| entry.is_action).map(|create| Target { record: self.record(&create), create });
-        let key = entry.key.as_ref().filter(|key| matches!(key.place, Place::Body | Place::Form));
+        let target = target
+            .filter(|_| entry.is_action)
+            .map(|create| ActionTarget { record: self.record(&create), create });
+        let key = entry.key.as_ref().filter(|key| matches!(key.place, KeyIn::Body | KeyIn::Form));
         let mut builder = Body::new(self, write.noun(), target);
         let mut body = builder.build(&request, key.map(|key| key.name.as_str()));
         list_doubt(&mut entry.making, "values in the body are made up for", &builder.guessed);
         list_doubt(&mut entry.making, "the body takes the ids of existing records for", &builder.foreign);
-        list_doubt(&mut entry.making, "the example does without what the schema requires", &builder.lacking);
+        list_doubt(&mut entry.making, "the example lacks fields that the schema requires", &builder.lacking);
         if builder.is_cut_short {
             entry.making.confirm("the body's schema is circular or very large, so the body is cut short.");
         }
@@ -121,7 +123,7 @@ impl<'a> Drafter<'a> {
         }
     }
 
-    fn write_delete_and_read(&mut self, create: &Operation<'a>, record: &Record, entry: &mut Entry) {
+    fn write_delete_and_read(&mut self, create: &Operation<'a>, record: &RecordSchema, entry: &mut Entry) {
         let (routes, id) = (self.routes, expression("id"));
         let mut can_read = true;
         if let Some(delete) = routes.on_record("delete", create) {

@@ -7,14 +7,14 @@ use super::listed;
 use crate::suite::{Paths, Resource, Suite};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Outline {
+pub struct Strictness {
     ignored_header: Option<String>,
-    resources: IndexMap<String, ResourceOutline>,
+    resources: IndexMap<String, ResourceStrictness>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct ResourceOutline {
+struct ResourceStrictness {
     key_place: String,
     key_name: String,
     /// The last names in the paths, since a server may wrap its records in another way.
@@ -26,14 +26,14 @@ struct ResourceOutline {
     has_issue_time: bool,
 }
 
-impl Outline {
+impl Strictness {
     pub fn of(suite: &Suite) -> Self {
         let resources =
-            suite.resources.values().map(|it| (it.name.to_string(), ResourceOutline::of(suite, it)));
+            suite.resources.values().map(|it| (it.name.to_string(), ResourceStrictness::of(suite, it)));
         Self { ignored_header: suite.ignored_header.clone(), resources: resources.collect() }
     }
 
-    /// How the keys differ from those of `reference`. This is all of an outline that matters to a client's run.
+    /// How the keys differ from those of `reference`. Nothing else matters to a client's run.
     pub fn other_keys(&self, reference: &Suite) -> Vec<String> {
         // A suite for any API leaves the name to whoever runs it.
         let is_name_free = reference.vars.contains_key("key_name");
@@ -45,7 +45,7 @@ impl Outline {
         differences.collect()
     }
 
-    /// How a server's run under this outline checks less than one under `reference`.
+    /// How a server's run under these terms checks less than one under `reference`.
     pub fn weakenings(&self, reference: &Suite) -> Vec<String> {
         let mut found = self.other_keys(reference);
         if let Some(header) = &reference.ignored_header
@@ -71,22 +71,22 @@ impl Outline {
         found
     }
 
-    /// Each resource that both have: its name, this outline of it, and the reference's.
+    /// Each resource that both have: its name, the signer's terms for it, and the reference's.
     fn beside<'a>(
         &'a self,
         reference: &'a Suite,
-    ) -> impl Iterator<Item = (&'a str, &'a ResourceOutline, ResourceOutline)> {
+    ) -> impl Iterator<Item = (&'a str, &'a ResourceStrictness, ResourceStrictness)> {
         reference.resources.values().filter_map(|resource| {
             Some((
                 &*resource.name,
                 self.resources.get(&*resource.name)?,
-                ResourceOutline::of(reference, resource),
+                ResourceStrictness::of(reference, resource),
             ))
         })
     }
 }
 
-impl ResourceOutline {
+impl ResourceStrictness {
     fn of(suite: &Suite, resource: &Resource) -> Self {
         let last_names = |paths: &Paths| {
             paths.iter().map(|path| path.text.rsplit('.').next().unwrap_or_default().to_owned()).collect()
