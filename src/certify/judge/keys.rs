@@ -32,7 +32,7 @@ pub fn changed_on_retry(history: &ClientHistory) -> Option<Finding> {
     let creation = failed.creation;
     let (keys, intended) = (history.on_route_of(creation).count(), history.intended(creation));
     let sign = match retry.shared_input(&failed) {
-        Some(input) => format!("both requests name {input}, which is for one use"),
+        Some(input) => format!("both requests use {input}, which can be used only once"),
         None if keys > intended => format!("the client used {keys} keys instead of {intended}"),
         None => "that key is an earlier record's".to_owned(),
     };
