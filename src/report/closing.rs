@@ -1,9 +1,7 @@
 //! The closing case, `SUITE::RESOURCE::closing-count`. It stands for what the last count of a run found and could
 //! blame on no one case. No plan lists it, and a report holds it only if it failed or was inconclusive.
 
-use crate::model::Report;
-
-const RULE: &str = "closing-count";
+use crate::model::{CLOSING_RULE, Report};
 
 pub fn is_closing(name: &str) -> bool {
     resource_prefix(name).is_some()
@@ -23,5 +21,5 @@ pub fn passed_unlisted(report: &Report, name: &str) -> bool {
 }
 
 fn resource_prefix(name: &str) -> Option<&str> {
-    name.strip_suffix(RULE).filter(|prefix| prefix.ends_with("::"))
+    name.strip_suffix(CLOSING_RULE).filter(|prefix| prefix.ends_with("::"))
 }

@@ -1,11 +1,13 @@
 //! The end of a run on the terminal: failures, what could not be checked, the clauses, the verdict.
 
+use std::cmp::Reverse;
 use std::io::Write;
 
 use super::coverage::Mark;
 use super::explain::{in_brief, lay_out, payments_left};
 use super::layout::{BOLD, CHANGED, DIM, PLAIN, Sheet, style};
-use super::overview::Group;
+use super::lead::Lead;
+use super::overview::{Group, worst_kind};
 use super::text::{count, some_of};
 use super::{Folder, Overview, baseline, effects};
 use crate::model::CaseReport;
@@ -79,10 +81,10 @@ impl Console<'_> {
         let mut cases: Vec<&CaseReport> = failures.iter().flat_map(|group| group.cases.clone()).collect();
         if verbose {
             cases = report.cases.iter().filter(|case| !case.history.exchanges.is_empty()).collect();
-            cases.sort_by_key(|case| Mark::of(case));
         } else if cases.len() > IN_FULL {
             cases = failures.iter().take(IN_FULL).map(|group| group.cases[0]).collect();
         }
+        cases.sort_by_cached_key(|case| (Reverse(Mark::of(case)), worst_kind(case)));
         for case in cases {
             sheet.gap();
             lay_out(sheet, case, &report.clauses, verbose);
@@ -99,13 +101,20 @@ impl Console<'_> {
         sheet.gap();
         let hint =
             if failures > self.limit(IN_FULL) { "(--verbose and report.html show each in full)" } else { "" };
-        sheet.heading(BOLD, &format!("{} by cause", count(failures, "failure")), hint);
+        sheet.heading(BOLD, &format!("{} by likely cause", count(failures, "failure")), hint);
         for group in groups.iter().take(self.limit(LISTED)) {
             sheet.field(&count(group.cases.len(), "case"), &group.cause);
-            let names = some_of(group.cases.iter().map(|case| &case.name), self.limit(LISTED));
-            let rows: Vec<_> =
-                names.into_iter().map(|name| vec![(style(Mark::Fail), format!("  {name}"))]).collect();
-            sheet.table(Some(""), &rows);
+            let lead = Lead::of(group.cases[0]);
+            sheet.field(
+                "usual fix",
+                lead.and_then(|lead| lead.explanation.fix.as_deref()).unwrap_or_default(),
+            );
+            let row = |case: &&CaseReport| {
+                let headline = Lead::of(case).map(|lead| lead.headline).unwrap_or_default();
+                vec![(style(Mark::Fail), format!("  {}", case.name)), (PLAIN, headline)]
+            };
+            sheet.table(Some(""), &Vec::from_iter(group.cases.iter().take(self.limit(LISTED)).map(row)));
+            self.omitted(sheet, group.cases.len());
         }
         self.omitted(sheet, groups.len());
     }
@@ -123,13 +132,9 @@ impl Console<'_> {
                 [case] if mark == Mark::Inconclusive => sheet.command("rerun", &case.rerun),
                 [_] => {}
                 cases => {
-                    // What was skipped is a gap in the gate, and so is named. A shared outage needs no roll call.
+                    // Each skipped case is a gap in the gate. For an outage, a few examples are enough.
                     let limit = self.limit(if mark == Mark::Skipped { LISTED } else { 5 });
-                    let names = some_of(cases.iter().map(|case| &case.name), limit);
-                    sheet.table(
-                        Some("cases"),
-                        &Vec::from_iter(names.into_iter().map(|name| vec![(PLAIN, name)])),
-                    );
+                    sheet.list(Some("cases"), some_of(cases.iter().map(|case| &case.name), limit));
                 }
             }
         }
@@ -143,6 +148,9 @@ impl Console<'_> {
                 sheet.gap();
             }
             sheet.heading(style(Mark::Known), "KNOWN", &case.name);
+            if let Some(lead) = Lead::of(case) {
+                sheet.headline(&lead.headline);
+            }
             sheet.field("baseline", &baseline::standing(case).unwrap_or_default());
         }
         self.omitted(sheet, known.count());
@@ -154,7 +162,7 @@ impl Console<'_> {
             return;
         }
         sheet.gap();
-        sheet.heading(BOLD, "Notes: points that the contract leaves open, which fail only with --strict", "");
+        sheet.heading(BOLD, "Notes: the contract allows these; they fail only with --strict", "");
         for (note, cases) in notes.iter().take(self.limit(LISTED)) {
             let names = some_of(cases.iter().map(|case| &case.name), self.limit(2)).join(", ");
             sheet.field("note", &format!("{} ({names})", in_brief(note)));
@@ -172,7 +180,7 @@ impl Console<'_> {
         sheet.heading(BOLD, "Clauses", "");
         let all = covered.len();
         if all > self.limit(LISTED) {
-            covered.sort_by_key(|clause| std::cmp::Reverse(clause.mark));
+            covered.sort_by_key(|clause| Reverse(clause.mark));
         }
         let row = |mark, standing: &str, subject: &str, detail: &str| {
             vec![(style(mark), standing.to_owned()), (PLAIN, subject.to_owned()), (DIM, detail.to_owned())]
@@ -217,8 +225,11 @@ impl Console<'_> {
 
     fn verdict(&self, sheet: &mut Sheet) {
         sheet.gap();
-        let (mark, word, sentence) = self.overview.headline();
+        let (mark, word, sentence) = self.overview.verdict();
         sheet.heading(style(mark).bold(), &format!("{word}:"), &sentence);
+        if let Some((headline, case)) = self.overview.worst() {
+            sheet.field("worst", &format!("{headline}, in {}", case.name));
+        }
         self.overview.remarks.iter().for_each(|remark| sheet.field("notice", remark));
         sheet.field("ran", &self.overview.totals());
         if self.verbosity == Verbosity::Quiet {

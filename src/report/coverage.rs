@@ -86,8 +86,8 @@ impl Clause<'_> {
     pub fn standing(&self) -> &'static str {
         let has_gap = self.cases.iter().any(|(_, mark)| matches!(mark, Mark::Inconclusive | Mark::Skipped));
         match self.mark {
-            Mark::Fail => "breached",
-            Mark::Known => "known breach",
+            Mark::Fail => "failed",
+            Mark::Known => "known failure",
             Mark::Pass if has_gap => "passed in part",
             Mark::Pass => "passed",
             _ if self.is_selected => "not judged",

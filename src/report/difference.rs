@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::shorten::was_cut;
 use super::text::clip;
-use crate::model::{Exchange, Finding, History, Purpose};
+use crate::model::{CaseReport, Exchange, Finding, History, Kind, Purpose, Statuses};
 
 #[derive(Serialize)]
 pub struct Difference {
@@ -20,6 +20,8 @@ pub struct Difference {
     pub differing: usize,
     /// The fields that differ and then, for a client, the others: what it kept matters as much as what it changed.
     pub fields: Vec<Field>,
+    /// The statuses of a first answer and its retry, if they differ as they should. They are then no field.
+    pub correct_statuses: Option<[u16; 2]>,
 }
 
 #[derive(Serialize)]
@@ -47,7 +49,8 @@ pub fn of_requests(history: &History, finding: &Finding) -> Option<Difference> {
 }
 
 /// A first answer and its repeat: the two that the finding names, or else the first such pair of the case.
-pub fn of_answers(history: &History, finding: Option<&Finding>) -> Option<Difference> {
+pub fn of_answers(case: &CaseReport, finding: Option<&Finding>) -> Option<Difference> {
+    let history = &case.history;
     let named = finding.map_or(&[][..], |finding| &finding.exchanges);
     let repeated = || {
         let is_candidate = |(number, exchange): &(usize, &Exchange)| {
@@ -66,10 +69,27 @@ pub fn of_answers(history: &History, finding: Option<&Finding>) -> Option<Differ
     // A record and an error have no field in common, and the two statuses say all there is to say.
     subject(one).and(subject(other)).filter(|_| one.succeeded() == other.succeeded())?;
     let mut sides = [answer_fields(one)?, answer_fields(other)?];
-    // What the suite calls the record's state comes before timestamps and the like, which may differ lawfully.
+    // What the suite calls the record's state comes before timestamps and the like, which are allowed to differ.
     let is_state = |name: &str| one.seen.state.keys().any(|path| name.contains(path.trim_start_matches('$')));
     sides[0].sort_by_cached_key(|name, _| !(matches!(name.as_str(), "status" | "$.id") || is_state(name)));
-    Some(between("answers", numbers, sides, false))
+    let is_about_status = finding.is_some_and(|finding| finding.kind == Kind::WrongStatus);
+    let correct_statuses = correct_statuses(&case.terms.status, [one, other]).filter(|_| !is_about_status);
+    if correct_statuses.is_some() {
+        sides.iter_mut().for_each(|side| drop(side.shift_remove("status")));
+    }
+    Some(Difference { correct_statuses, ..between("answers", numbers, sides, false) })
+}
+
+/// The two statuses, if they differ only as those of a new record and its retry should, or of a create and a read.
+fn correct_statuses(statuses: &Statuses, [one, other]: [&Exchange; 2]) -> Option<[u16; 2]> {
+    let ((record, _), (other_record, is_write)) = (subject(one)?, subject(other)?);
+    let (first, second) = (one.status()?, other.status()?);
+    let are_new_and_retry = |new, retry| statuses.is_created(new) && statuses.is_replayed(retry);
+    // In a burst, any copy may be the one that makes the record.
+    let is_correct = are_new_and_retry(first, second)
+        || (one.burst.is_some() && are_new_and_retry(second, first))
+        || (!is_write && other.succeeded());
+    (record == other_record && first != second && is_correct).then_some([first, second])
 }
 
 /// The record that an exchange is about, and whether it writes to it.
@@ -83,8 +103,7 @@ pub fn subject(exchange: &Exchange) -> Option<(usize, bool)> {
 }
 
 fn pair(history: &History, numbers: [usize; 2]) -> Option<[&Exchange; 2]> {
-    let [one, other] = numbers.map(|number| history.exchanges.get(number.checked_sub(1)?));
-    Some([one?, other?])
+    Some([history.request(numbers[0])?, history.request(numbers[1])?])
 }
 
 fn request_fields(exchange: &Exchange) -> Fields {
@@ -141,5 +160,12 @@ fn between(of: &'static str, numbers: [usize; 2], sides: [Fields; 2], with_equal
         differs: place < differing.len(),
     });
     let all = differing.len() + equal.len();
-    Difference { of, numbers, all, differing: differing.len(), fields: fields.collect() }
+    Difference {
+        of,
+        numbers,
+        all,
+        differing: differing.len(),
+        fields: fields.collect(),
+        correct_statuses: None,
+    }
 }

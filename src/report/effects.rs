@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::closing::is_closing;
 use super::text::count;
-use crate::model::{CaseReport, Report, Run, Topic, Verdict};
+use crate::model::{CaseReport, Created, Report, Run, Topic, Verdict};
 
 /// As in "no second payout within 30 s". It is said only if the run showed it, and left no doubt of it.
 pub fn window(report: &Report) -> Option<String> {
@@ -61,11 +61,23 @@ pub fn money_moved(run: &Run) -> Option<String> {
 
 /// The ids of the records that were not cleaned up, by resource.
 pub fn left_behind(report: &Report) -> IndexMap<&str, Vec<&str>> {
-    let mut left = IndexMap::<&str, Vec<&str>>::new();
-    for record in report.created.iter().filter(|record| !record.cleaned) {
-        left.entry(&record.resource).or_default().push(&record.id);
+    if is_embedded(&report.run) {
+        return IndexMap::new();
     }
-    left
+    ids_by_resource(report.created.iter().filter(|record| !record.cleaned))
+}
+
+/// The embedded sandbox ends with the command, and its records with it.
+pub fn is_embedded(run: &Run) -> bool {
+    run.targets.iter().any(|target| target == Run::EMBEDDED)
+}
+
+pub fn ids_by_resource<'a>(records: impl Iterator<Item = &'a Created>) -> IndexMap<&'a str, Vec<&'a str>> {
+    let mut ids = IndexMap::<&str, Vec<&str>>::new();
+    for record in records {
+        ids.entry(&record.resource).or_default().push(&record.id);
+    }
+    ids
 }
 
 /// As in "5 records: 3 sender, 2 transaction".

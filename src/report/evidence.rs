@@ -1,4 +1,4 @@
-//! A case's evidence in words: its exchanges, bursts, witnesses and baseline entry.
+//! A case's evidence in words: its requests, bursts and repeated runs.
 
 use super::text::{count, micros};
 use crate::model::{Burst, CaseReport, Exchange, Request};
@@ -18,8 +18,8 @@ pub fn result(exchange: &Exchange) -> String {
 }
 
 pub fn burst(burst: &Burst, width: usize) -> String {
-    let shape = if burst.staggered { "staggered over" } else { "released within" };
-    format!("{} {shape} {} on {}", count(width, "request"), micros(burst.spread_us), burst.protocol)
+    let shape = if burst.staggered { "sent one after another over" } else { "sent together, within" };
+    format!("{} {shape} {} ({})", count(width, "request"), micros(burst.spread_us), burst.protocol)
 }
 
 /// How a repeated case went.

@@ -1,16 +1,19 @@
-//! One case explained in text: what was promised, what happened, the evidence, and how to see it again.
+//! One case explained in text: what happened, what to search the logs for, the evidence, and how to see it again.
 
 use indexmap::IndexMap;
 
 use super::coverage::Mark;
 use super::difference::{self, Difference};
+use super::headline::headline;
 use super::layout::{BOLD, CHANGED, DIM, PLAIN, Sheet, style};
+use super::lead::Lead;
 use super::text::{clip, count, some_of};
-use super::{baseline, effects, evidence};
-use crate::model::{BreachId, CaseReport, Exchange, Finding, History, Kind, Outcome, Report, Verdict};
+use super::{baseline, effects, evidence, search, trials};
+use crate::model::{BreachId, CaseReport, Exchange, Finding, History, Outcome, Purpose, Report, Verdict};
 
 /// Limits that keep a failure to about one screen. The page and the JSON have everything.
 const FINDINGS: usize = 3;
+const SEARCH_TERMS: usize = 4;
 const EXCHANGES: usize = 8;
 const REQUEST_FIELDS: usize = 10;
 const ANSWER_FIELDS: usize = 4;
@@ -38,7 +41,7 @@ pub fn payments_left(sheet: &mut Sheet, report: &Report, limit: usize) {
     for (resource, ids) in effects::payments_left(report) {
         sheet.gap();
         sheet.heading(BOLD, "Not cleaned up:", &format!("{} of {resource}", count(ids.len(), "record")));
-        sheet.table(None, &Vec::from_iter(some_of(ids, limit).into_iter().map(|id| vec![(PLAIN, id)])));
+        sheet.list(None, some_of(ids, limit));
     }
 }
 
@@ -49,53 +52,38 @@ pub fn lay_out(
     clauses: &IndexMap<String, String>,
     every_exchange: bool,
 ) {
-    let (mark, judgement, history) = (Mark::of(case), &case.judgement, &case.history);
+    let (mark, judgement) = (Mark::of(case), &case.judgement);
+    let lead = Lead::of(case);
     sheet.heading(style(mark), &mark.name().to_uppercase(), &case.name);
+    if let Some(lead) = &lead {
+        sheet.headline(&lead.headline);
+        let terms = search::terms(&case.history, lead.worst);
+        sheet.list(Some("key"), some_of(terms.keys, SEARCH_TERMS));
+        sheet.list(Some("id"), some_of(terms.ids, SEARCH_TERMS));
+    }
     sheet.field("case", &case.about);
     sheet.field("baseline", &baseline::standing(case).unwrap_or_default());
     sheet.field("runs", &evidence::runs(case).unwrap_or_default());
     sheet.field("reason", judgement.reason.as_deref().unwrap_or_default());
+    if let Some(Lead { worst, explanation, .. }) = lead {
+        let requirement = clauses.get(&worst.clause).map(|text| format!(": {text}")).unwrap_or_default();
+        sheet.field("clause", &format!("{}{requirement}", BreachId::of(worst)));
+        sheet.field("expected", &worst.expected);
+        sheet.field("actual", &worst.actual);
+        sheet.field("likely", explanation.likely.as_deref().unwrap_or_default());
+        sheet.field("usual fix", explanation.fix.as_deref().unwrap_or_default());
+    }
+    show_evidence(sheet, case, lead.map(|lead| lead.explanation), every_exchange);
 
-    let breaches = case.breaches_to_show();
-    let first = breaches.first().copied();
-    if let Some(breach) = first {
-        let requirement = clauses.get(&breach.clause).map(|text| format!(": {text}")).unwrap_or_default();
-        sheet.field("clause", &format!("{}{requirement}", breach.clause));
-        if breach.kind != Kind::Unstated {
-            sheet.field("kind", &breach.kind.name());
-        }
-        sheet.field("expected", &breach.expected);
-        sheet.field("actual", &breach.actual);
-        sheet.field("likely", breach.likely.as_deref().unwrap_or_default());
+    let other_breaches = case.breaches_to_show().into_iter().skip(1);
+    let other_breaches =
+        other_breaches.map(|breach| format!("{}. {}", headline(case, breach), in_brief(breach)));
+    for (label, lines) in [
+        ("also", some_of(other_breaches, FINDINGS)),
+        ("note", some_of(judgement.notes.iter().map(in_brief), FINDINGS)),
+    ] {
+        lines.iter().for_each(|line| sheet.field(label, line));
     }
-    let last = [history.exchanges.len()];
-    let named = match first {
-        Some(breach) => breach.exchanges.as_slice(),
-        None if judgement.verdict == Verdict::Inconclusive => &last,
-        None => &[],
-    };
-    super::trials::lay_out(sheet, case, first);
-    let has_trial = first.and_then(|breach| history.trial_of(breach)).is_some();
-    if every_exchange || !has_trial {
-        exchanges(sheet, history, named, every_exchange);
-    }
-    if let Some(breach) = first.filter(|_| !has_trial) {
-        let requests = difference::of_requests(history, breach);
-        requests.inspect(|requests| side_by_side(sheet, requests, REQUEST_FIELDS));
-        difference::of_answers(history, first).inspect(|answers| side_by_side(sheet, answers, ANSWER_FIELDS));
-    }
-    let counts = case.judgement.counted.iter();
-    for (place, count) in counts.enumerate() {
-        let text = match &count.readings {
-            Some([before, after]) => {
-                format!("{}: {before} before, {after} after ({})", count.what, count.change)
-            }
-            None => format!("{} {}", count.what, count.change),
-        };
-        sheet.field(if place == 0 { "counted" } else { "" }, &text);
-    }
-    further(sheet, "also", breaches.get(1..).unwrap_or_default());
-    further(sheet, "note", &Vec::from_iter(&judgement.notes));
     if judgement.verdict >= Verdict::Inconclusive {
         sheet.command("rerun", &case.rerun);
     }
@@ -106,10 +94,36 @@ pub fn in_brief(finding: &Finding) -> String {
     format!("{}: expected {}; actual: {}", BreachId::of(finding), finding.expected, finding.actual)
 }
 
-fn further(sheet: &mut Sheet, label: &str, findings: &[&Finding]) {
-    findings.iter().take(FINDINGS).for_each(|finding| sheet.field(label, &in_brief(finding)));
-    if findings.len() > FINDINGS {
-        sheet.field(label, &format!("{} more, in report.html", findings.len() - FINDINGS));
+fn show_evidence(sheet: &mut Sheet, case: &CaseReport, finding: Option<&Finding>, every_exchange: bool) {
+    let history = &case.history;
+    let last = [history.exchanges.len()];
+    let named = match finding {
+        Some(finding) => finding.exchanges.as_slice(),
+        None if case.judgement.verdict == Verdict::Inconclusive => &last,
+        None => &[],
+    };
+    let trial = finding.and_then(|finding| history.trial_of(finding));
+    trials::lay_out(sheet, case, trial);
+    if every_exchange || trial.is_none() {
+        exchanges(sheet, history, named, every_exchange);
+    }
+    // What a count found is in no request or answer, so their differences would only distract.
+    if let Some(finding) = finding.filter(|finding| trial.is_none() && finding.excess.is_none()) {
+        if let Some(requests) = difference::of_requests(history, finding) {
+            side_by_side(sheet, &requests, REQUEST_FIELDS);
+        }
+        if let Some(answers) = difference::of_answers(case, Some(finding)) {
+            side_by_side(sheet, &answers, ANSWER_FIELDS);
+        }
+    }
+    for (place, count) in case.judgement.counted.iter().enumerate() {
+        let text = match &count.readings {
+            Some([before, after]) => {
+                format!("{}: {before} before, {after} after ({})", count.what, count.change)
+            }
+            None => format!("{} {}", count.what, count.change),
+        };
+        sheet.field(if place == 0 { "counted" } else { "" }, &text);
     }
 }
 
@@ -120,12 +134,16 @@ fn exchanges(sheet: &mut Sheet, history: &History, named: &[usize], every_exchan
     let records: Vec<_> = records.collect();
     let is_their_cut = |exchange: &Exchange| {
         matches!(exchange.outcome, Outcome::Cut { .. })
-            && difference::subject(exchange).is_some_and(|(record, _)| records.contains(&record))
+            && exchange.purpose.record().is_some_and(|record| records.contains(&record))
     };
     let is_chosen = |(number, exchange): &(usize, &Exchange)| {
         every_exchange || named.contains(number) || is_their_cut(exchange)
     };
-    let chosen: Vec<_> = history.numbered().filter(is_chosen).collect();
+    let mut chosen: Vec<_> = history.numbered().filter(is_chosen).collect();
+    // What the reads of a total or a list showed is under "counted".
+    if !every_exchange && !records.is_empty() {
+        chosen.retain(|(_, exchange)| exchange.purpose != Purpose::Witness);
+    }
     let shown = if every_exchange { &chosen } else { &chosen[..chosen.len().min(EXCHANGES)] };
     let mut rows = Vec::new();
     let (mut last_target, mut last_burst) = (String::new(), None);
@@ -135,12 +153,10 @@ fn exchanges(sheet: &mut Sheet, history: &History, named: &[usize], every_exchan
         if target != last_target || exchange.burst != last_burst {
             rows.push(vec![(BOLD, target.clone())]);
             let width = || history.exchanges.iter().filter(|other| other.burst == exchange.burst).count();
-            rows.extend(
-                burst.map(|burst| vec![(DIM, format!("a burst of {}", evidence::burst(burst, width())))]),
-            );
+            rows.extend(burst.map(|burst| vec![(DIM, evidence::burst(burst, width()))]));
         }
         (last_target, last_burst) = (target, exchange.burst);
-        let label = (DIM, exchange.label());
+        let label = (DIM, history.label(*number));
         rows.push(vec![(PLAIN, format!("request {number}")), (PLAIN, evidence::result(exchange)), label]);
     }
     if shown.len() < chosen.len() {

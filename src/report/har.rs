@@ -16,9 +16,8 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
         let started = moment(run, case.history.exchanges.first().map_or(0, |first| first.sent_us));
         json!({ "id": case.name, "title": title, "startedDateTime": started, "pageTimings": {} })
     });
-    let entries = cases
-        .iter()
-        .flat_map(|case| case.history.exchanges.iter().map(|exchange| entry(run, case, exchange)));
+    let entries =
+        cases.iter().flat_map(|case| case.history.numbered().map(|numbered| entry(run, case, numbered)));
     let creator = json!({ "name": "retrysafe", "version": run.tool_version });
     write!(out, r#"{{"log":{{"version":"1.2","creator":{creator},"pages":"#)?;
     stream(pages, out)?;
@@ -31,7 +30,7 @@ fn stream(items: impl Iterator<Item = impl Serialize>, out: &mut dyn Write) -> i
     Ok(serde_json::Serializer::new(out).collect_seq(items)?)
 }
 
-fn entry(run: &Run, case: &CaseReport, exchange: &Exchange) -> Value {
+fn entry(run: &Run, case: &CaseReport, (number, exchange): (usize, &Exchange)) -> Value {
     let request = &exchange.request;
     let query = request.url.split_once('?').map_or("", |(_, query)| query);
     let query: Vec<_> = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
@@ -48,7 +47,7 @@ fn entry(run: &Run, case: &CaseReport, exchange: &Exchange) -> Value {
     let milliseconds = exchange.ended_us.saturating_sub(exchange.sent_us) as f64 / 1e3;
     json!({
         "pageref": case.name,
-        "comment": exchange.label(),
+        "comment": case.history.label(number),
         "startedDateTime": moment(run, exchange.sent_us),
         "time": milliseconds,
         "request": sent,

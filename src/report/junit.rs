@@ -8,6 +8,7 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::coverage::Mark;
 use super::explain::{explain, in_brief};
+use super::lead::Lead;
 use super::overview::missing_shards;
 use super::text::{line, printable};
 use super::{Overview, baseline, curl, effects};
@@ -69,10 +70,14 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
 impl<'a> Test<'a> {
     fn of(case: &'a CaseReport) -> Self {
         let reason = || case.judgement.reason.clone().unwrap_or_default();
-        let breach = case.breaches_to_show().first().copied();
-        let clause = || breach.map(|breach| breach.clause.clone()).unwrap_or_default();
         let outcome = match Mark::of(case) {
-            Mark::Fail => Some(("failure", clause(), breach.map(in_brief).unwrap_or_default())),
+            Mark::Fail => {
+                let described = |lead: Lead| {
+                    (lead.worst.clause.clone(), format!("{}. {}", lead.headline, in_brief(lead.worst)))
+                };
+                let (clause, message) = Lead::of(case).map(described).unwrap_or_default();
+                Some(("failure", clause, message))
+            }
             Mark::Known => {
                 let entry = baseline::standing(case).unwrap_or_default();
                 Some(("skipped", "known-failure".to_owned(), format!("known failure: {entry}")))
@@ -84,7 +89,7 @@ impl<'a> Test<'a> {
         Self { name: case.name.clone(), milliseconds: case.duration_ms, outcome, case: Some(case) }
     }
 
-    /// Stands for the cases that a lost shard or an early end left out, lest the file read as green.
+    /// Stands for the cases that a lost shard or an early end left out, so that the file does not look green.
     fn of_unfinished_run(overview: &Overview) -> Option<Self> {
         let run = &overview.report.run;
         let halted = run.halted.clone().filter(|_| overview.inconclusive.is_empty());

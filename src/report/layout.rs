@@ -59,6 +59,16 @@ impl Sheet {
         let _ = writeln!(self.text, "{style}{word}{style:#}{space}{BOLD}{subject}{BOLD:#}");
     }
 
+    /// The line that says what happened, under a heading.
+    pub fn headline(&mut self, text: &str) {
+        let _ = writeln!(self.text, "  {BOLD}{}{BOLD:#}", line(text, FIELD_CHARACTERS));
+    }
+
+    /// One item a line, placed as a table is.
+    pub fn list(&mut self, label: Option<&str>, items: Vec<String>) {
+        self.table(label, &Vec::from_iter(items.into_iter().map(|item| vec![(PLAIN, item)])));
+    }
+
     /// Prose after a label. Its own later lines get a bar, so that none can pass for a line of ours.
     pub fn field(&mut self, label: &str, text: &str) {
         let text = clip(text.trim_end(), FIELD_CHARACTERS);

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use super::coverage::Mark;
 use super::explain::{explain, in_brief};
+use super::lead::Lead;
 use super::overview::Group;
 use super::text::{clip, count, line, some_of};
 use super::{Overview, baseline, effects};
@@ -16,8 +17,11 @@ const ROWS: usize = 30;
 const BLOCK_CHARACTERS: usize = 2_500;
 
 pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
-    let (mark, word, sentence) = overview.headline();
+    let (mark, word, sentence) = overview.verdict();
     writeln!(out, "## {} retrysafe {word}: {sentence}\n", sign(mark))?;
+    if let Some((headline, case)) = overview.worst() {
+        writeln!(out, "**{}** in {}\n", code(&headline), code(&case.name))?;
+    }
     let facts = overview.facts();
     let facts = facts
         .iter()
@@ -35,8 +39,9 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     list(out, "Notices", overview.remarks.iter().map(|remark| code(remark)))?;
 
     for group in overview.failures.iter().take(GROUPS) {
-        writeln!(out, "\n### {} failed: {}\n", count(group.cases.len(), "case"), code(&group.cause))?;
-        writeln!(out, "{}\n", names(group))?;
+        let headline = Lead::of(group.cases[0]).map_or(group.cause.clone(), |lead| lead.headline);
+        writeln!(out, "\n### {}\n", code(&headline))?;
+        writeln!(out, "{} failed in this way: {}\n", count(group.cases.len(), "case"), names(group))?;
         let text = explain(group.cases[0], &overview.report.clauses);
         let text = clip(text.trim_end(), BLOCK_CHARACTERS);
         let fence = backticks(&text, 3);
@@ -63,7 +68,7 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
 
 fn clauses(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     let clauses = overview.clauses_worst_first();
-    writeln!(out, "\n### Clauses\n\n| Clause | Standing | Cases |\n|---|---|---|")?;
+    writeln!(out, "\n### Clauses\n\n| Clause | Result | Cases |\n|---|---|---|")?;
     for clause in clauses.iter().take(ROWS) {
         let id = code(&clause.id.replace('|', "¦"));
         writeln!(out, "| {id} | {} {} | {} |", sign(clause.mark), clause.standing(), clause.detail)?;

@@ -7,8 +7,11 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::closing::is_closing;
 use super::coverage::Mark;
+use super::effects::is_embedded;
 use super::text::count;
-use crate::model::{BreachId, CaseReport, Created, Finding, Judgement, Report, Run, Shard, Verdict, Waits};
+use crate::model::{
+    BreachId, CaseReport, Created, FORMAT, Finding, Judgement, Report, Run, Shard, Verdict, Waits,
+};
 
 /// Merges reports, each named by its file, and says what a reader should know of the merging.
 pub fn merge(reports: Vec<(String, Report)>) -> anyhow::Result<(Report, Vec<String>)> {
@@ -24,7 +27,7 @@ pub fn merge(reports: Vec<(String, Report)>) -> anyhow::Result<(Report, Vec<Stri
     let is_one = reports.len() == 1;
     let mut merged = Report {
         counts: Vec::new(),
-        format: crate::model::FORMAT,
+        format: FORMAT,
         run,
         clauses: IndexMap::new(),
         cases: vec![],
@@ -160,8 +163,13 @@ fn merge_runs(runs: &[(&str, &Run)]) -> anyhow::Result<Run> {
     let halted = union(|run| run.halted.iter().cloned().collect());
     let ended = |run: &Run| run.started.as_millisecond().saturating_add_unsigned(run.duration_ms);
     let started = all().map(|run| run.started).min().unwrap_or(first.started);
+    let mut targets = union(|run| run.targets.clone());
+    // The records on a real server must still be listed as left behind.
+    if !all().all(is_embedded) {
+        targets.iter_mut().filter(|target| *target == Run::EMBEDDED).for_each(|it| *it += " (in part)");
+    }
     Ok(Run {
-        targets: union(|run| run.targets.clone()),
+        targets,
         profile: all().map(|run| run.profile).max().unwrap_or(first.profile),
         tag: union(|run| run.tag.split_whitespace().map(str::to_owned).collect()).join(" "),
         started,

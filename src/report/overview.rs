@@ -4,14 +4,15 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::compare::{Change, compare};
 use super::coverage::{Clause, Mark, coverage};
+use super::lead::Lead;
 use super::text::{count, millis, some_of};
 use super::{baseline, effects};
-use crate::model::{CaseReport, Exit, Finding, Report, Verdict};
+use crate::model::{CaseReport, Exit, Finding, Kind, Report, Verdict};
 
 pub struct Overview<'a> {
     pub report: &'a Report,
     pub(super) clauses: Vec<Clause<'a>>,
-    /// Failures of the gate, by likely cause, or by clause where the evidence points to none.
+    /// Failures of the gate, by likely cause, or by clause where the evidence points to none. The worst is first.
     pub(super) failures: Vec<Group<'a>>,
     pub(super) inconclusive: Vec<Group<'a>>,
     pub(super) skipped: Vec<Group<'a>>,
@@ -41,12 +42,16 @@ impl<'a> Overview<'a> {
                 }
             }
         }
-        let inconclusive = grouped(report, Mark::Inconclusive, reason);
+        let marked = |mark| report.cases.iter().filter(move |case| Mark::of(case) == mark);
+        let inconclusive = grouped(marked(Mark::Inconclusive), reason);
+        // Among equally bad failures the suite's order stands, which puts the plainest case first.
+        let mut failed: Vec<_> = marked(Mark::Fail).collect();
+        failed.sort_by_cached_key(|case| worst_kind(case));
         Self {
             report,
             clauses: coverage(report),
-            failures: grouped(report, Mark::Fail, cause_of_failure),
-            skipped: grouped(report, Mark::Skipped, reason),
+            failures: grouped(failed, cause_of_failure),
+            skipped: grouped(marked(Mark::Skipped), reason),
             notes: notes.into_values().collect(),
             remarks: remarks(report, &inconclusive),
             inconclusive,
@@ -55,10 +60,10 @@ impl<'a> Overview<'a> {
     }
 
     /// The gate's outcome as a mark, as a word, and in a sentence.
-    pub(super) fn headline(&self) -> (Mark, &'static str, String) {
+    pub(super) fn verdict(&self) -> (Mark, &'static str, String) {
         let (mark, word, mut sentence) = match self.report.exit() {
             Exit::Breach => {
-                (Mark::Fail, "FAILED", format!("{} breached", count(self.clauses_with(Mark::Fail), "clause")))
+                (Mark::Fail, "FAILED", format!("{} failed", count(self.clauses_with(Mark::Fail), "clause")))
             }
             Exit::Passed => (Mark::Pass, "PASSED", self.what_passed()),
             _ => (Mark::Inconclusive, "INCONCLUSIVE", self.why_inconclusive().to_owned()),
@@ -67,6 +72,12 @@ impl<'a> Overview<'a> {
             sentence += &format!("; {window}");
         }
         (mark, word, sentence)
+    }
+
+    /// The worst thing that happened, and in which case.
+    pub(super) fn worst(&self) -> Option<(String, &'a CaseReport)> {
+        let case = self.failures.first()?.cases[0];
+        Some((Lead::of(case)?.headline, case))
     }
 
     fn clauses_with(&self, mark: Mark) -> usize {
@@ -79,7 +90,7 @@ impl<'a> Overview<'a> {
         let not_selected = self.clauses.iter().filter(|clause| !clause.is_selected).count();
         let mut sentence = format!("{} checked", count(self.clauses_with(Mark::Pass) + known, "clause"));
         if known > 0 {
-            sentence = format!("no new breach; {sentence} ({known} with a known breach)");
+            sentence = format!("no new failure; {sentence} ({known} with a known failure)");
         }
         let not_judged = self.clauses_with(Mark::Silent) - not_selected;
         for (number, standing) in [(not_judged, "not judged"), (not_selected, "not selected")] {
@@ -93,7 +104,7 @@ impl<'a> Overview<'a> {
     fn why_inconclusive(&self) -> &'static str {
         let Report { run, cases, .. } = self.report;
         if !run.missing_shards.is_empty() {
-            "not every shard is here"
+            "the results of a shard are missing"
         } else if run.halted.is_some() {
             "the run ended early"
         } else if !self.inconclusive.is_empty() {
@@ -122,6 +133,7 @@ impl<'a> Overview<'a> {
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
         let Report { run, created, .. } = self.report;
         let cleaned = created.iter().filter(|record| record.cleaned).count();
+        let records_made = format!("{} ({cleaned} cleaned up)", created.len());
         let switches = [(run.strict, "--strict"), (run.no_skips, "--no-skips")];
         let facts = [
             ("suite", run.suite.clone()),
@@ -135,7 +147,7 @@ impl<'a> Overview<'a> {
             ("seed", if run.client.is_some() { String::new() } else { run.seed.to_string() }),
             ("started", run.started.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()),
             ("money moved", effects::money_moved(run).unwrap_or_default()),
-            ("records made", format!("{} ({cleaned} cleaned up)", created.len())),
+            ("records made", if effects::is_embedded(run) { String::new() } else { records_made }),
             ("left behind", effects::left_in_brief(self.report).unwrap_or_default()),
             ("tag", run.tag.clone()),
             ("retrysafe", run.tool_version.clone()),
@@ -152,7 +164,7 @@ impl<'a> Overview<'a> {
         self.report.cases.iter().filter(|case| case.is_known_failure())
     }
 
-    /// Breached, then without evidence, then passed.
+    /// Failed, then without evidence, then passed.
     pub(super) fn clauses_worst_first(&self) -> Vec<&Clause<'a>> {
         let mut clauses: Vec<_> = self.clauses.iter().collect();
         clauses.sort_by_key(|clause| (clause.mark == Mark::Pass, std::cmp::Reverse(clause.mark)));
@@ -169,20 +181,23 @@ impl<'a> Overview<'a> {
     }
 }
 
-fn cause_of_failure(case: &CaseReport) -> String {
-    let mut breaches = case.breaches_to_show();
-    breaches.retain(|breach| !case.is_known_breach(breach));
-    match (breaches.iter().find_map(|breach| breach.likely.as_ref()), breaches.first()) {
-        (Some(likely), _) => likely.clone(),
-        (None, Some(breach)) => format!("{} is breached", breach.clause),
-        (None, None) => "no finding was stored".to_owned(),
-    }
+/// What orders failed cases. One with no finding comes last.
+pub(super) fn worst_kind(case: &CaseReport) -> (bool, Option<Kind>) {
+    let kind = case.breaches_to_show().first().map(|breach| breach.kind);
+    (kind.is_none(), kind)
 }
 
-/// The cases with this mark, in the suite's order, which puts the plainest case first.
-fn grouped(report: &Report, mark: Mark, cause: impl Fn(&CaseReport) -> String) -> Vec<Group<'_>> {
+fn cause_of_failure(case: &CaseReport) -> String {
+    let Some(lead) = Lead::of(case) else { return "no finding was stored".to_owned() };
+    lead.explanation.likely.clone().unwrap_or_else(|| format!("no cause is known ({})", lead.worst.clause))
+}
+
+fn grouped<'a>(
+    cases: impl IntoIterator<Item = &'a CaseReport>,
+    cause: impl Fn(&CaseReport) -> String,
+) -> Vec<Group<'a>> {
     let mut groups = IndexMap::<_, Vec<_>>::new();
-    for case in report.cases.iter().filter(|case| Mark::of(case) == mark) {
+    for case in cases {
         groups.entry(cause(case)).or_default().push(case);
     }
     groups.into_iter().map(|(cause, cases)| Group { cause, cases }).collect()

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::coverage::Mark;
 use super::layout::{BOLD, DIM, PLAIN, Sheet, style};
 use super::text::clip;
-use crate::model::{Aim, CaseReport, Exchange, Exploration, Fault, Finding, Happening, Trial};
+use crate::model::{Aim, CaseReport, Exploration, Fault, Finding, Happening, Trial};
 
 /// Retries drawn from the start of a trial. The last is drawn too.
 const DRAWN_RETRIES: usize = 3;
@@ -115,8 +115,13 @@ pub fn sequence(case: &CaseReport, trial: &Trial) -> Option<Sequence> {
     };
     let mut arrows = request_arrows(case, trial);
     let is_payout = |name: &str| trial.provider_calls.iter().any(|call| call.route == name);
-    let left_out =
-        trial.retries.iter().skip(DRAWN_RETRIES).rev().skip(1).filter_map(|number| exchange(case, *number));
+    let left_out = trial
+        .retries
+        .iter()
+        .skip(DRAWN_RETRIES)
+        .rev()
+        .skip(1)
+        .filter_map(|number| case.history.request(*number));
     let start_up = trial.time_of(&Happening::Landed).zip(trial.time_of(&Happening::Started));
     let start_up = start_up.filter(|_| trial.aim.fault == Fault::Crash);
     let left_out = left_out.map(|retry| (retry.sent_us, retry.ended_us)).chain(start_up);
@@ -131,8 +136,8 @@ pub fn sequence(case: &CaseReport, trial: &Trial) -> Option<Sequence> {
             Happening::Call { dependency, name, .. } => arrow(BACKEND, lane(dependency), name),
             Happening::Landed => remark(landing(trial.aim.fault)),
             Happening::Released if trial.aim.fault == Fault::Stall => remark("the backend gives up"),
-            Happening::Released => remark("the reply is let through"),
-            Happening::Outwaited => remark("no timeout; the answer is let through"),
+            Happening::Released => remark("the reply is delivered"),
+            Happening::Outwaited => remark("no timeout; the answer is delivered"),
             Happening::Exited => remark("the backend has exited"),
             Happening::Started => remark("started again"),
         };
@@ -160,7 +165,7 @@ fn request_arrows(case: &CaseReport, trial: &Trial) -> Vec<(u64, Arrow)> {
         .filter(|(place, _)| *place <= DRAWN_RETRIES || *place == trial.retries.len());
     let mut arrows = Vec::new();
     for (number, label) in requests.chain(retries.map(|(place, number)| (number, format!("retry {place}")))) {
-        let Some(exchange) = exchange(case, *number) else {
+        let Some(exchange) = case.history.request(*number) else {
             continue;
         };
         let answer = match exchange.outcome.answer() {
@@ -173,10 +178,6 @@ fn request_arrows(case: &CaseReport, trial: &Trial) -> Vec<(u64, Arrow)> {
     arrows
 }
 
-fn exchange(case: &CaseReport, number: usize) -> Option<&Exchange> {
-    case.history.exchanges.get(number.checked_sub(1)?)
-}
-
 fn arrow(from: usize, to: usize, label: &str) -> Arrow {
     Arrow { from, to, label: clip(label, LABEL_CHARACTERS).into_owned(), is_fault: false }
 }
@@ -185,18 +186,18 @@ fn landing(fault: Fault) -> &'static str {
     match fault {
         Fault::Restart => "killed",
         Fault::Crash => "killed before the reply",
-        Fault::CutBefore => "cut before the call arrives",
-        Fault::CutAfter => "cut in place of the reply",
-        Fault::Stall => "the answer is kept back",
-        Fault::Error => "told 500 in place of the answer",
-        Fault::Interleave => "the reply is kept back",
+        Fault::CutBefore => "connection closed before the call",
+        Fault::CutAfter => "connection closed before the reply",
+        Fault::Stall => "the provider's answer is delayed",
+        Fault::Error => "the provider's answer is replaced by 500",
+        Fault::Interleave => "the reply is delayed",
     }
 }
 
-/// For a terminal: the grid, and the trial behind `finding` with what the backend printed.
-pub fn lay_out(sheet: &mut Sheet, case: &CaseReport, finding: Option<&Finding>) {
+/// For a terminal: the grid, and one trial with what the backend printed.
+pub fn lay_out(sheet: &mut Sheet, case: &CaseReport, trial: Option<&Trial>) {
     if let Some(Grid { faults, rows }) = grid(&[case]) {
-        let heads = ["", "step", "through"].into_iter().chain(faults).map(|head| (BOLD, head.to_owned()));
+        let heads = ["", "call", "to"].into_iter().chain(faults).map(|head| (BOLD, head.to_owned()));
         let mut table = vec![heads.collect::<Vec<_>>()];
         for row in rows {
             let cells = row.cells.into_iter().map(|cell| match cell {
@@ -212,11 +213,12 @@ pub fn lay_out(sheet: &mut Sheet, case: &CaseReport, finding: Option<&Finding>) 
         }
         sheet.table(Some("steps"), &table);
     }
-    let Some(trial) = finding.and_then(|finding| case.history.trial_of(finding)) else { return };
+    let Some(trial) = trial else { return };
     if let Some(Sequence { lanes, arrows, .. }) = sequence(case, trial) {
-        let row = |arrow: Arrow| match arrow.is_fault {
-            true => vec![(style(Mark::Fail), format!("** {}", arrow.label))],
-            false => {
+        let row = |arrow: Arrow| {
+            if arrow.is_fault {
+                vec![(style(Mark::Fail), format!("** {}", arrow.label))]
+            } else {
                 vec![(DIM, format!("{} -> {}", lanes[arrow.from], lanes[arrow.to])), (PLAIN, arrow.label)]
             }
         };

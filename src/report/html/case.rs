@@ -5,8 +5,10 @@ use minijinja::{Value, context};
 use super::timeline::timelines;
 use crate::model::{CaseReport, Exchange, Finding, Kind, Outcome, Report};
 use crate::report::coverage::Mark;
+use crate::report::headline::headline;
+use crate::report::lead::Lead;
 use crate::report::text::{clip, micros, millis};
-use crate::report::{baseline, curl, difference, evidence, trials};
+use crate::report::{baseline, curl, difference, evidence, search, trials};
 
 /// Trials drawn for one case. Those at neighbouring steps look much the same.
 const DIAGRAMS: usize = 3;
@@ -17,19 +19,24 @@ pub fn view(report: &Report, place: usize, is_open: bool, with_evidence: bool) -
     let judgement = &case.judgement;
     let finding = |finding: &Finding| {
         context! {
+            headline => headline(case, finding),
+            search => search::terms(&case.history, finding),
             clause => finding.clause,
             kind => (finding.kind != Kind::Unstated).then(|| finding.kind.name()),
             requirement => report.clauses.get(&finding.clause),
             expected => clip(&finding.expected, 4_000),
             actual => clip(&finding.actual, 4_000),
             likely => finding.likely,
+            fix => finding.fix,
             exchanges => finding.exchanges,
         }
     };
+    let lead = Lead::of(case);
     let shown = if with_evidence { usize::MAX } else { 1 };
     context! {
         place, is_open,
         name => case.name,
+        headline => lead.as_ref().map(|lead| &lead.headline),
         mark => Mark::of(case),
         about => case.about,
         time => millis(case.duration_ms),
@@ -40,23 +47,23 @@ pub fn view(report: &Report, place: usize, is_open: bool, with_evidence: bool) -
         breaches => Value::from_iter(case.breaches_to_show().into_iter().take(shown).map(finding)),
         notes => Value::from_iter(judgement.notes.iter().take(shown).map(finding)),
         is_abridged => !with_evidence,
-        evidence => with_evidence.then(|| evidence_of(case, report)),
+        evidence => with_evidence.then(|| evidence_of(case, report, lead.as_ref())),
     }
 }
 
-fn evidence_of(case: &CaseReport, report: &Report) -> Value {
+fn evidence_of(case: &CaseReport, report: &Report, lead: Option<&Lead>) -> Value {
     let history = &case.history;
-    let first = case.breaches_to_show().first().copied().or(case.judgement.notes.first());
+    let first = lead.map(|lead| lead.explanation).or(case.judgement.notes.first());
     let named = first.map_or(&[][..], |finding| &finding.exchanges);
     let requests = first.and_then(|finding| difference::of_requests(history, finding));
-    let answers = difference::of_answers(history, first).or_else(|| difference::of_answers(history, None));
+    let answers = difference::of_answers(case, first).or_else(|| difference::of_answers(case, None));
     let exchanges = history.numbered().map(|(number, exchange)| {
         let (request, answer) = (&exchange.request, exchange.outcome.answer());
         let start = format!("{} {}", request.method, request.url);
         context! {
             number,
             named => named.contains(&number),
-            label => exchange.label(),
+            label => history.label(number),
             target => evidence::target(request),
             result => evidence::result(exchange),
             kind => kind(exchange),
@@ -69,13 +76,13 @@ fn evidence_of(case: &CaseReport, report: &Report) -> Value {
         }
     });
     context! {
-            differences => Vec::from_iter(requests.into_iter().chain(answers)),
-            counts => case.judgement.counted,
-    trials => trials_of(case, report),
-            timelines => timelines(history, named),
-            exchanges => Value::from_iter(exchanges),
-            script => curl::script(case, &report.run),
-        }
+        differences => Vec::from_iter(requests.into_iter().chain(answers)),
+        counts => case.judgement.counted,
+        trials => trials_of(case, report),
+        timelines => timelines(history, named),
+        exchanges => Value::from_iter(exchanges),
+        script => curl::script(case, &report.run),
+    }
 }
 
 /// The grid of all the resource's cases that saw the same steps, and a diagram for each of this case's first findings.

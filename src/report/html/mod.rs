@@ -7,13 +7,13 @@ mod timeline;
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use indexmap::IndexMap;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::coverage::Mark;
-use super::overview::Group;
+use super::lead::Lead;
+use super::overview::{Group, worst_kind};
 use super::text::{printable, some_of};
-use super::{Overview, effects};
+use super::{Overview, effects, search};
 
 /// A thorough run fits. Past this much, cases keep only their findings, so that the page opens at once.
 const EVIDENCE_BYTES: usize = 6 << 20;
@@ -42,9 +42,9 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     render("top.html", top(overview))?;
 
     let mut order: Vec<_> = (0..report.cases.len()).collect();
-    order.sort_by_key(|place| {
+    order.sort_by_cached_key(|place| {
         let case = &report.cases[*place];
-        (std::cmp::Reverse(Mark::of(case)), case.judgement.notes.is_empty())
+        (std::cmp::Reverse(Mark::of(case)), worst_kind(case), case.judgement.notes.is_empty())
     });
     let open: Vec<_> = overview.failures.iter().take(OPEN).map(|group| &group.cases[0].name).collect();
     let mut written = 0;
@@ -65,6 +65,7 @@ fn templates() -> Result<Environment<'static>, minijinja::Error> {
     templates.set_trim_blocks(true);
     templates.set_lstrip_blocks(true);
     templates.add_template("style.css", include_str!("style.css"))?;
+    templates.add_template("search.html", include_str!("search.html"))?;
     templates.add_template("top.html", include_str!("top.html"))?;
     templates.add_template("case.html", include_str!("case.html"))?;
     templates.add_template("trials.html", include_str!("trials.html"))?;
@@ -82,7 +83,10 @@ fn top(overview: &Overview) -> Value {
             .iter()
             .take(LISTED)
             .map(|case| context! { name => case.name, place => places[&case.name] });
-        let example = group.cases[0].breaches_to_show().first().copied();
+        let example = Lead::of(group.cases[0]).map(|lead| {
+            let search = search::terms(&group.cases[0].history, lead.worst);
+            context! { headline => lead.headline, search, fix => lead.explanation.fix }
+        });
         context! { mark, example, cause => group.cause, count => group.cases.len(), cases => Value::from_iter(links) }
     };
     let groups = [
@@ -94,11 +98,12 @@ fn top(overview: &Overview) -> Value {
         groups.iter().flat_map(|(mark, groups)| groups.iter().take(LISTED).map(|group| cause(*mark, group)));
     let filters = [Mark::Fail, Mark::Known, Mark::Inconclusive, Mark::Pass, Mark::Skipped]
         .map(|mark| (mark, cases.iter().filter(|case| Mark::of(case) == mark).count()));
-    let (mark, word, sentence) = overview.headline();
+    let (mark, word, sentence) = overview.verdict();
     context! {
         mark, word, sentence, filters,
         suite => overview.report.run.suite,
         targets => overview.report.run.targets,
+        worst => overview.worst().map(|(headline, case)| context! { headline, place => places[&case.name] }),
         totals => overview.totals(),
         untested => overview.untested(),
         remarks => overview.remarks,
@@ -114,11 +119,8 @@ fn bottom(overview: &Overview) -> Value {
     for (resource, ids) in effects::left_behind(overview.report) {
         records.push(context! { title => "Left behind", resource, count => ids.len(), ids });
     }
-    let mut cleaned = IndexMap::<&str, Vec<&str>>::new();
-    for record in overview.report.created.iter().filter(|record| record.cleaned) {
-        cleaned.entry(&record.resource).or_default().push(&record.id);
-    }
-    for (resource, ids) in cleaned {
+    let cleaned = overview.report.created.iter().filter(|record| record.cleaned);
+    for (resource, ids) in effects::ids_by_resource(cleaned) {
         records.push(
             context! { title => "Cleaned up", resource, count => ids.len(), ids => some_of(&ids, RECORDS) },
         );

@@ -37,7 +37,7 @@ pub fn timelines(history: &History, named: &[usize]) -> Vec<Timeline> {
     let is_cut = |exchange: &Exchange| matches!(exchange.outcome, Outcome::Cut { .. });
     let bursts = all.chunk_by(|(_, one), (_, other)| one.burst == other.burst).filter_map(|members| {
         let burst = history.bursts.get(members[0].1.burst?)?;
-        Some((format!("A burst of {}", evidence::burst(burst, members.len())), members.to_vec()))
+        Some((evidence::burst(burst, members.len()), members.to_vec()))
     });
     let cuts = all.iter().filter(|(_, exchange)| is_cut(exchange)).map(|&(number, cut)| {
         let is_retry = |later: &Exchange| match (&cut.purpose, &later.purpose) {
@@ -46,7 +46,7 @@ pub fn timelines(history: &History, named: &[usize]) -> Vec<Timeline> {
         };
         let retries = all[number..].iter().filter(|(_, later)| is_retry(later)).take(RETRIES);
         let members = [(number, cut)].into_iter().chain(retries.copied()).collect();
-        (format!("A request {}, and its retries", cut.outcome.summary()), members)
+        (format!("Retries after: {}", cut.outcome.summary()), members)
     });
     let mut groups: Vec<(String, Vec<_>)> = bursts.chain(cuts).collect();
     groups.sort_by_key(|(_, members)| {
