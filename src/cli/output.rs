@@ -24,7 +24,7 @@ pub struct OutputArgs {
     /// Accept the known failures that this TOML file names
     #[arg(help_heading = "Output", long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
-    /// Add this run's breaches to a baseline file, and drop the entries that now pass
+    /// Add this run's failures to a baseline file, and remove the entries that now pass
     #[arg(help_heading = "Output", long, value_name = "FILE")]
     pub write_baseline: Option<PathBuf>,
     /// Also write report.har, which browsers and proxies can open
@@ -121,7 +121,7 @@ fn is_recheck_of(run: &Run, original: &Run) -> bool {
     !original.tag.is_empty() && run.tag == original.tag && run.started > original.started
 }
 
-/// Removes the earlier result from the folder of a command line that could not be parsed, lest CI publish it.
+/// Removes the earlier result from the folder of a command line that could not be parsed, so that CI cannot publish it.
 pub fn clear_after_bad_flags(arguments: &[OsString]) {
     let Some((command, flags)) = arguments.split_first() else { return };
     let reads_stored_runs = match command.to_str() {

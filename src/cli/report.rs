@@ -38,7 +38,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let folder = args.output.claim_folder(false)?;
-    // The folder's stored run stays until every input has been read, so that a slip of the hand loses nothing.
+    // The folder's stored run stays until every input has been read, so that a typing mistake loses nothing.
     folder.clear_rendered().map_err(Failure::tool)?;
     let reports = args.files.iter().map(|file| Ok((file.display().to_string(), stored::read(file)?)));
     let (mut report, mut remarks) =

@@ -1,7 +1,7 @@
 //! The closing case, `SUITE::RESOURCE::closing-count`. It stands for what the last count of a run found and could
 //! blame on no one case. No plan lists it, and a report holds it only if it failed or was inconclusive.
 
-use crate::model::{CLOSING_RULE, Report};
+use crate::model::{CLOSING_RULE, Report, Run};
 
 pub fn is_closing(name: &str) -> bool {
     resource_prefix(name).is_some()
@@ -15,9 +15,16 @@ pub fn could_close(report: &Report, name: &str) -> bool {
 /// Whether `name` is a closing case that the report leaves out because the count after all its cases was right.
 pub fn passed_unlisted(report: &Report, name: &str) -> bool {
     let run = &report.run;
-    let is_whole = run.filters.is_empty() && run.shard.is_none() && run.missing_shards.is_empty();
     let was_counted = run.watched_ms.is_some() && run.halted.is_none();
-    is_whole && was_counted && could_close(report, name) && report.cases.iter().all(|case| case.name != name)
+    has_every_case(run)
+        && was_counted
+        && could_close(report, name)
+        && report.cases.iter().all(|case| case.name != name)
+}
+
+/// Whether no filter or shard left a case out.
+pub fn has_every_case(run: &Run) -> bool {
+    run.filters.is_empty() && run.shard.is_none() && run.missing_shards.is_empty()
 }
 
 fn resource_prefix(name: &str) -> Option<&str> {

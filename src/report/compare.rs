@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use super::baseline::breach_ids;
 use super::closing;
 use super::text::some_of;
 use crate::model::{BreachId, CaseReport, Kind, Report, Verdict};
@@ -50,8 +51,7 @@ fn verdict(report: &Report, name: &str, case: Option<&CaseReport>) -> Option<Ver
 }
 
 fn changed_breaches(old: &CaseReport, new: &CaseReport) -> Option<String> {
-    let ids = |case: &CaseReport| IndexSet::<_>::from_iter(case.judgement.breaches.iter().map(BreachId::of));
-    let (before, after) = (ids(old), ids(new));
+    let (before, after) = (breach_ids(old), breach_ids(new));
     if before.is_empty() || after.is_empty() {
         return None;
     }

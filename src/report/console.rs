@@ -41,8 +41,8 @@ pub struct Console<'a> {
 }
 
 /// A reader that has gone away, as `head` does, must not change the verdict or lose a report.
-pub(super) fn print(sheet: &Sheet) {
-    let _ = anstream::stdout().lock().write_all(sheet.text.as_bytes());
+pub(super) fn print(text: &str) {
+    let _ = anstream::stdout().lock().write_all(text.as_bytes());
 }
 
 impl Console<'_> {
@@ -65,10 +65,7 @@ impl Console<'_> {
             payments_left(&mut sheet, self.overview.report, self.limit(PAYMENTS));
         }
         self.verdict(&mut sheet);
-        if self.verbosity == Verbosity::Quiet {
-            sheet.text = sheet.text.trim_start().to_owned();
-        }
-        print(&sheet);
+        print(if self.verbosity == Verbosity::Quiet { sheet.text.trim_start() } else { &sheet.text });
     }
 
     fn limit(&self, usual: usize) -> usize {
@@ -228,7 +225,7 @@ impl Console<'_> {
         let (mark, word, sentence) = self.overview.verdict();
         sheet.heading(style(mark).bold(), &format!("{word}:"), &sentence);
         if let Some((headline, case)) = self.overview.worst() {
-            sheet.field("worst", &format!("{headline}, in {}", case.name));
+            sheet.field("found", &format!("{headline}, in {}", case.name));
         }
         self.overview.remarks.iter().for_each(|remark| sheet.field("notice", remark));
         sheet.field("ran", &self.overview.totals());

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::closing::has_every_case;
 use super::text::count;
 use crate::model::{CaseReport, Profile, Report, Run, Verdict};
 
@@ -139,9 +140,7 @@ fn why_not_judged(report: &Report, cases: &[(usize, Mark)]) -> Option<String> {
                 count(run.missing_shards.len(), "shard")
             ));
         }
-        None if run.halted.is_some() && run.filters.is_empty() && run.shard.is_none() => {
-            "the run ended early"
-        }
+        None if run.halted.is_some() && has_every_case(run) => "the run ended early",
         None => return None,
     };
     Some(why.to_owned())

@@ -76,13 +76,15 @@ pub fn lay_out(
     show_evidence(sheet, case, lead.map(|lead| lead.explanation), every_exchange);
 
     let other_breaches = case.breaches_to_show().into_iter().skip(1);
-    let other_breaches =
-        other_breaches.map(|breach| format!("{}. {}", headline(case, breach), in_brief(breach)));
-    for (label, lines) in [
-        ("also", some_of(other_breaches, FINDINGS)),
-        ("note", some_of(judgement.notes.iter().map(in_brief), FINDINGS)),
-    ] {
-        lines.iter().for_each(|line| sheet.field(label, line));
+    for breach in other_breaches.clone().take(FINDINGS) {
+        sheet.field("also", &headline(case, breach));
+        sheet.field("", &in_brief(breach));
+    }
+    if other_breaches.len() > FINDINGS {
+        sheet.field("also", &format!("{} more, in report.html", other_breaches.len() - FINDINGS));
+    }
+    for note in some_of(judgement.notes.iter().map(in_brief), FINDINGS) {
+        sheet.field("note", &note);
     }
     if judgement.verdict >= Verdict::Inconclusive {
         sheet.command("rerun", &case.rerun);

@@ -25,9 +25,16 @@ type Xml<'a> = Writer<&'a mut dyn Write>;
 struct Test<'a> {
     name: String,
     milliseconds: u64,
-    /// The element that says how it ended, with its type and message. A pass has none.
-    outcome: Option<(&'static str, String, String)>,
+    /// A pass has none.
+    outcome: Option<Outcome>,
     case: Option<&'a CaseReport>,
+}
+
+/// The element that says how a test ended.
+struct Outcome {
+    tag: &'static str,
+    kind: String,
+    message: String,
 }
 
 pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
@@ -76,14 +83,14 @@ impl<'a> Test<'a> {
                     (lead.worst.clause.clone(), format!("{}. {}", lead.headline, in_brief(lead.worst)))
                 };
                 let (clause, message) = Lead::of(case).map(described).unwrap_or_default();
-                Some(("failure", clause, message))
+                Outcome::of("failure", &clause, message)
             }
             Mark::Known => {
                 let entry = baseline::standing(case).unwrap_or_default();
-                Some(("skipped", "known-failure".to_owned(), format!("known failure: {entry}")))
+                Outcome::of("skipped", "known-failure", format!("known failure: {entry}"))
             }
-            Mark::Inconclusive => Some(("error", "inconclusive".to_owned(), reason())),
-            Mark::Skipped => Some(("skipped", "skipped".to_owned(), reason())),
+            Mark::Inconclusive => Outcome::of("error", "inconclusive", reason()),
+            Mark::Skipped => Outcome::of("skipped", "skipped", reason()),
             Mark::Pass | Mark::Silent => None,
         };
         Self { name: case.name.clone(), milliseconds: case.duration_ms, outcome, case: Some(case) }
@@ -93,7 +100,7 @@ impl<'a> Test<'a> {
     fn of_unfinished_run(overview: &Overview) -> Option<Self> {
         let run = &overview.report.run;
         let halted = run.halted.clone().filter(|_| overview.inconclusive.is_empty());
-        let outcome = Some(("error", "inconclusive".to_owned(), missing_shards(overview.report).or(halted)?));
+        let outcome = Outcome::of("error", "inconclusive", missing_shards(overview.report).or(halted)?);
         Some(Self { name: format!("{}::run::complete", run.suite), milliseconds: 0, outcome, case: None })
     }
 
@@ -104,20 +111,16 @@ impl<'a> Test<'a> {
             ("time", seconds(self.milliseconds)),
         ];
         let test = element(xml, "testcase", &attributes);
-        let has_news = |case: &&CaseReport| {
-            self.outcome.is_some() || !case.judgement.notes.is_empty() || case.baseline.is_some()
-        };
-        let Some(detail) = self
-            .case
-            .filter(has_news)
-            .map(|case| detail(case, report, budget))
-            .or_else(|| self.outcome.as_ref().map(|(_, _, message)| message.clone()))
-        else {
-            return test.write_empty().map(drop);
+        // A pass has nothing to explain, unless it has a note or a baseline entry.
+        let has_news = |case: &CaseReport| !case.judgement.notes.is_empty() || case.baseline.is_some();
+        let detail = match (self.case, &self.outcome) {
+            (Some(case), outcome) if outcome.is_some() || has_news(case) => detail(case, report, budget),
+            (None, Some(outcome)) => outcome.message.clone(),
+            _ => return test.write_empty().map(drop),
         };
         let inner = test.write_inner_content(|xml| {
             let inner = match &self.outcome {
-                Some((tag, kind, message)) => {
+                Some(Outcome { tag, kind, message }) => {
                     element(xml, tag, &[("type", kind.clone()), ("message", message.clone())])
                 }
                 None => xml.create_element("system-out"),
@@ -125,6 +128,12 @@ impl<'a> Test<'a> {
             inner.write_text_content(BytesText::new(&printable(&detail))).map(drop)
         });
         inner.map(drop)
+    }
+}
+
+impl Outcome {
+    fn of(tag: &'static str, kind: &str, message: String) -> Option<Self> {
+        Some(Self { tag, kind: kind.to_owned(), message })
     }
 }
 
@@ -171,7 +180,7 @@ fn totals<'t>(name: &str, tests: impl Iterator<Item = &'t Test<'t>> + Clone) -> 
 }
 
 fn ended_as<'t>(tag: &str, tests: impl Iterator<Item = &'t Test<'t>>) -> String {
-    tests.filter(|test| test.outcome.as_ref().is_some_and(|outcome| outcome.0 == tag)).count().to_string()
+    tests.filter(|test| test.outcome.as_ref().is_some_and(|outcome| outcome.tag == tag)).count().to_string()
 }
 
 fn seconds(milliseconds: u64) -> String {

@@ -1,6 +1,6 @@
 //! Several stored runs as one: the shards of a CI matrix, or runs with different filters.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, ensure};
 use indexmap::{IndexMap, IndexSet};
@@ -34,10 +34,15 @@ pub fn merge(reports: Vec<(String, Report)>) -> anyhow::Result<(Report, Vec<Stri
         created: vec![],
     };
     let mut records = IndexMap::<_, Created>::new();
-    let (mut cases, mut seen_runs) = (Vec::new(), Vec::new());
+    let mut seen_runs = Vec::new();
     for (_, report) in reports {
         merged.clauses.extend(report.clauses);
-        cases.extend(report.cases);
+        // Taking over the first report's cases saves a copy of them.
+        if merged.cases.is_empty() {
+            merged.cases = report.cases;
+        } else {
+            merged.cases.extend(report.cases);
+        }
         for record in report.created {
             let is_cleaned = record.cleaned;
             records.entry((record.resource.clone(), record.id.clone())).or_insert(record).cleaned |=
@@ -49,50 +54,49 @@ pub fn merge(reports: Vec<(String, Report)>) -> anyhow::Result<(Report, Vec<Stri
         }
     }
     merged.created = records.into_values().collect();
-    let repeated;
-    (merged.cases, repeated) = merge_cases(cases);
+    let repeated = merge_cases(&mut merged.cases);
     if repeated > 0 {
         remarks.push(format!("{} came more than once; the worse verdict stands.", count(repeated, "case")));
     }
     add_missing_cases(&mut merged);
     if !is_one {
-        merged.cases.sort_by(|one, other| one.name.cmp(&other.name));
+        merged.cases.sort_unstable_by(|one, other| one.name.cmp(&other.name));
     }
     Ok((merged, remarks))
 }
 
-/// One case for each name, and how many of the planned ones came more than once.
-fn merge_cases(mut all: Vec<CaseReport>) -> (Vec<CaseReport>, usize) {
+/// Leaves one case for each name. Returns how many of the planned ones came more than once.
+fn merge_cases(all: &mut Vec<CaseReport>) -> usize {
     // Each run's closing count is evidence of its own. A baseline may accept the one that failed, and must not
     // thereby hide one that could not be read.
     let failed = all.iter().filter(|case| is_closing(&case.name) && case.judgement.verdict == Verdict::Fail);
     let failed: HashSet<_> = failed.map(|case| case.name.clone()).collect();
-    for case in &mut all {
+    for case in all.iter_mut() {
         if case.judgement.verdict == Verdict::Inconclusive && failed.contains(&case.name) {
             case.name += "-inconclusive";
         }
     }
 
-    let mut cases = IndexMap::<String, CaseReport>::new();
+    let mut first_places = HashMap::new();
     let mut repeated = HashSet::new();
-    for mut case in all {
-        let Some(kept) = cases.get_mut(&case.name) else {
-            cases.insert(case.name.clone(), case);
-            continue;
-        };
-        if !is_closing(&case.name) {
-            repeated.insert(case.name.clone());
+    for place in 0..all.len() {
+        let first = *first_places.entry(all[place].name.clone()).or_insert(place);
+        let Ok([kept, again]) = all.get_disjoint_mut([first, place]) else { continue };
+        if !is_closing(&again.name) {
+            repeated.insert(first);
         }
-        if Mark::of(&case) > Mark::of(kept) {
-            std::mem::swap(kept, &mut case);
+        if Mark::of(again) > Mark::of(kept) {
+            std::mem::swap(kept, again);
         }
-        add_other_breaches(kept, case);
+        add_other_breaches(kept, again);
     }
-    (cases.into_values().collect(), repeated.len())
+    // Only the first case with a name still finds it in the map.
+    all.retain(|case| first_places.remove(&case.name).is_some());
+    repeated.len()
 }
 
-/// Keeps the breaches that only the dropped result had, lest a baseline accept the case without them.
-fn add_other_breaches(kept: &mut CaseReport, dropped: CaseReport) {
+/// Keeps the breaches that only the dropped result had, so that a baseline cannot accept the case without them.
+fn add_other_breaches(kept: &mut CaseReport, dropped: &CaseReport) {
     for breach in &dropped.judgement.breaches {
         let id = BreachId::of(breach);
         if kept.judgement.breaches.iter().any(|known| BreachId::of(known) == id) {

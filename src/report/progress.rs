@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::Verbosity;
 use super::console::print;
 use super::coverage::Mark;
-use super::layout::{DIM, Sheet, style};
+use super::layout::{DIM, style};
 use super::text::{count, line, millis};
 use crate::model::CaseReport;
 
@@ -59,17 +59,12 @@ impl Progress {
         let mut state = self.state.lock().expect("no panic holds this lock");
         let elapsed = self.started.elapsed();
         self.bar.set_position(sent_so_far);
-        match state.watch_ends.filter(|ends| *ends > elapsed) {
-            Some(ends) => self.show(&mut state, watch_status(ends - elapsed), WATCH_LOG_INTERVAL),
-            None if !state.trial.is_empty() => {
-                let status = state.trial.clone();
-                self.show(&mut state, status, LOG_INTERVAL);
-            }
-            None => {
-                let status = self.status(state.cases_done, sent_so_far, elapsed);
-                self.show(&mut state, status, LOG_INTERVAL);
-            }
-        }
+        let (status, interval) = match state.watch_ends.filter(|ends| *ends > elapsed) {
+            Some(ends) => (watch_status(ends - elapsed), WATCH_LOG_INTERVAL),
+            None if !state.trial.is_empty() => (state.trial.clone(), LOG_INTERVAL),
+            None => (self.status(state.cases_done, sent_so_far, elapsed), LOG_INTERVAL),
+        };
+        self.show(&mut state, status, interval);
     }
 
     /// A log gets the first trial of each resource at once, since that says how many there are.
@@ -115,9 +110,8 @@ impl Progress {
             return;
         }
         let (style, name, time) = (style(mark), line(&case.name, 200), millis(case.duration_ms));
-        let mut sheet = Sheet::new(None);
-        sheet.text = format!("{style}{:>12}{style:#} {name} {DIM}({time}){DIM:#}\n", mark.name());
-        self.bar.suspend(|| print(&sheet));
+        let text = format!("{style}{:>12}{style:#} {name} {DIM}({time}){DIM:#}\n", mark.name());
+        self.bar.suspend(|| print(&text));
     }
 
     fn status(&self, cases_done: usize, sent: u64, elapsed: Duration) -> String {

@@ -1,14 +1,15 @@
 //! `report.json`: written as a stream, and read back with errors that say what is wrong with the file.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 
-use crate::model::{FORMAT, Report};
+use crate::model::{FORMAT, Report, Shard};
 
-/// About ten times a report of 10,000 cases. A file is read whole, so its size bounds the memory used.
+/// About ten times a report of 10,000 cases. It bounds the memory used.
 const MAX_BYTES: u64 = 2 << 30;
 
 /// More runners than any CI matrix allows. It bounds the list of missing shards.
@@ -34,26 +35,22 @@ pub fn read(path: &Path) -> anyhow::Result<Report> {
         let file = std::fs::metadata(path)?;
         ensure!(!file.is_dir(), "it is a folder; name the report.json in it");
         ensure!(file.len() <= MAX_BYTES, "it is larger than the limit of {} GiB", MAX_BYTES >> 30);
-        parse(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'))
+        // A pipe can be read only once.
+        let streamed = if file.is_file() { read_streaming(path) } else { None };
+        let report = streamed.map_or_else(|| read_whole(path), Ok)?;
+        for Shard { index, of } in report.run.shard.iter().chain(&report.run.missing_shards) {
+            let is_possible = (1..=*of).contains(index) && *of <= MAX_SHARDS;
+            ensure!(is_possible, "there is no shard {index}/{of} (the limit is {MAX_SHARDS} shards)");
+        }
+        Ok(report)
     };
     read().with_context(|| format!("cannot read the report {}", path.display()))
 }
 
-fn parse(text: &str) -> anyhow::Result<Report> {
-    let report = match serde_json::from_str::<Report>(text) {
-        Ok(report) if report.format == FORMAT => report,
-        _ => diagnose(text)?,
-    };
-    for shard in report.run.shard.iter().chain(&report.run.missing_shards) {
-        let possible = (1..=shard.of).contains(&shard.index) && shard.of <= MAX_SHARDS;
-        ensure!(
-            possible,
-            "there is no shard {}/{} (the limit is {MAX_SHARDS} shards)",
-            shard.index,
-            shard.of
-        );
-    }
-    Ok(report)
+/// A sound file of the present format, without holding its text in memory.
+fn read_streaming(path: &Path) -> Option<Report> {
+    let report: Report = serde_json::from_reader(BufReader::new(File::open(path).ok()?)).ok()?;
+    (report.format == FORMAT).then_some(report)
 }
 
 /// A report of this format or an earlier one, such as a certificate holds.
@@ -64,13 +61,15 @@ pub fn from_json(mut json: serde_json::Value) -> anyhow::Result<Report> {
     Ok(serde_path_to_error::deserialize(json)?)
 }
 
-/// Reads a file again, slowly: to upgrade it, or to find the first thing that its owner should hear.
-fn diagnose(text: &str) -> anyhow::Result<Report> {
+/// The slow way, which upgrades an earlier format and names the first thing that is wrong with a file.
+fn read_whole(path: &Path) -> anyhow::Result<Report> {
     #[derive(Deserialize)]
     #[serde(expecting = "a JSON object")]
     struct Version {
         format: Option<u64>,
     }
+    let text = io::read_to_string(File::open(path)?.take(MAX_BYTES))?;
+    let text = text.trim_start_matches('\u{feff}');
     match serde_json::from_str::<Version>(text) {
         Err(error) if error.is_eof() => bail!("it is empty or cut short ({error})"),
         Err(error) => bail!("it is not a report.json ({error})"),

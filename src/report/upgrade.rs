@@ -69,41 +69,35 @@ fn items<'a>(object: &'a mut Value, name: &str) -> impl Iterator<Item = &'a mut 
 
 fn counted(witness: Witness) -> Vec<Counted> {
     let shared = if witness.shared { "; others may add to it" } else { "" };
-    let entry = |what: &str, reading: Reading<([String; 2], String)>| match reading {
-        Reading::Seen((readings, change)) => {
-            Counted { what: what.to_owned(), readings: Some(readings), change }
-        }
-        Reading::Blind(why) => {
-            Counted { what: what.to_owned(), readings: None, change: format!("could not be read: {why}") }
-        }
+    let money = |what: &str, before: Decimal, after: Decimal| Counted {
+        what: what.to_owned(),
+        readings: Some([before.to_string(), after.to_string()]),
+        change: format!("{:+}{shared}", after.saturating_sub(before)),
     };
-    let money = |before: Decimal, after: Decimal| {
-        ([before.to_string(), after.to_string()], format!("{:+}{shared}", after.saturating_sub(before)))
+    let unread = |what: &str, why: String| Counted {
+        what: what.to_owned(),
+        readings: None,
+        change: format!("could not be read: {why}"),
     };
-    let rows = |list: Listing| {
-        let (added, ours) = (list.added.len(), list.added.iter().filter(|row| row.ours).count());
-        (
-            [list.before.to_string(), list.before.saturating_add(added).to_string()],
-            format!("+{added}, of which {ours} from this case"),
-        )
-    };
-    let entries = [
-        witness.total.map(|total| entry("money paid", total.map(|total| money(total.before, total.after)))),
-        witness.list.map(|list| entry("records listed", list.map(rows))),
-        witness.bystander.map(|paid| {
-            entry("money paid by the payer whom a replay named", Reading::Seen(money(Decimal::ZERO, paid)))
-        }),
-    ];
-    entries.into_iter().flatten().collect()
-}
-
-impl<T> Reading<T> {
-    fn map<U>(self, convert: impl FnOnce(T) -> U) -> Reading<U> {
-        match self {
-            Self::Seen(seen) => Reading::Seen(convert(seen)),
-            Self::Blind(why) => Reading::Blind(why),
-        }
-    }
+    let total = witness.total.map(|total| match total {
+        Reading::Seen(total) => money("money paid", total.before, total.after),
+        Reading::Blind(why) => unread("money paid", why),
+    });
+    let list = witness.list.map(|list| match list {
+        Reading::Seen(Listing { before, added }) => Counted {
+            what: "records listed".to_owned(),
+            readings: Some([before.to_string(), before.saturating_add(added.len()).to_string()]),
+            change: format!(
+                "+{}, of which {} from this case",
+                added.len(),
+                added.iter().filter(|row| row.ours).count()
+            ),
+        },
+        Reading::Blind(why) => unread("records listed", why),
+    });
+    let other_payer =
+        witness.bystander.map(|paid| money("money paid by the payer named in a retry", Decimal::ZERO, paid));
+    [total, list, other_payer].into_iter().flatten().collect()
 }
 
 /// Format 1 had no kinds. Its fixed wording shows the two that a baseline must never cover by accident.

@@ -32,6 +32,7 @@ function retrysafe(out, ...args) {
 }
 
 const run = retrysafe("run", "demo", "--fault", FAULT, "--settle", "200ms", "--watch", "1s");
+const crash = retrysafe("crash", "demo", "--backend", "new-provider-key", "crash");
 const stored = () => JSON.parse(readFileSync(join(folder, run, "report.json"), "utf8"));
 
 function rendered(name, report) {
@@ -61,6 +62,7 @@ test("the verdict comes first, and the grid has every clause", async () => {
   const page = await open(run);
   assert.match(await page.locator("h1").innerText(), /^FAILED/);
   assert.ok((await page.locator("h1").boundingBox()).y < 120);
+  assert.match(await page.locator("header .worst").innerText(), /^Paid .*: [\d.]+ USD instead of [\d.]+ USD/);
   const clauses = await page.locator("#grid tbody th code").allInnerTexts();
   assert.equal(clauses[0], "transaction.one-payout");
   assert.deepEqual(clauses.sort(), Object.keys(stored().clauses).sort());
@@ -85,11 +87,14 @@ test("a cut is drawn, and a replay is compared with the first answer", async () 
   assert.ok((await page.locator(".timeline tr.lost rect").count()) > 0);
   const replay = caseNamed(page, "remittances::sender::replay");
   await replay.locator("summary").first().click();
-  assert.match(await replay.locator(".difference").innerText(), /status\s+201\s+200/);
+  assert.match(await replay.innerText(), /The statuses, 201 and 200, are correct/);
+  assert.equal(await replay.locator("del, ins").count(), 0);
 });
 
-test("the page lists the id of every record that was left", async () => {
-  const page = await open(run);
+test("the page lists the id of every record that was left on a real server", async () => {
+  const report = stored();
+  report.run.targets = ["http://127.0.0.1:9"];
+  const page = await open(rendered("real", report));
   const lists = page.locator("details", { has: page.locator("summary", { hasText: "Left behind" }) });
   const listed = (await lists.locator("pre").allTextContents()).flatMap((ids) => ids.split("\n"));
   const left = stored().created.filter((it) => !it.cleaned);
@@ -133,16 +138,27 @@ test("print is dark on light and shows failures that are closed on screen", asyn
   if (process.env.SCREENSHOTS) await page.pdf({ path: join(process.env.SCREENSHOTS, "print.pdf") });
 });
 
-test("a phone needs no sideways scrolling", async () => {
-  const page = await open(run, { viewport: { width: 390, height: 800 } });
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= window.innerWidth));
-});
+for (const [name, out] of [["race", run], ["crash", crash]]) {
+  test(`on a phone, nothing in the report of a ${name} overflows sideways`, async () => {
+    const page = await open(out, { viewport: { width: 390, height: 844 } });
+    const headline = await page.locator("header .worst").boundingBox();
+    assert.ok(headline.y + headline.height < 844, "the headline is on the first screen");
+    await picture(page, `phone-${name}.png`, { fullPage: true });
+    await page.locator("details").evaluateAll((all) => all.forEach((it) => (it.open = true)));
+    const overflowing = await page.evaluate(() =>
+      [...document.querySelectorAll("html, body *")]
+        .filter((it) => it.getBoundingClientRect().right > 390.5 || (it.clientWidth && it.scrollWidth > it.clientWidth + 1))
+        .map((it) => it.outerHTML.slice(0, 80)),
+    );
+    assert.deepEqual(overflowing.slice(0, 5), []);
+  });
+}
 
 test("a server's text stays text", async () => {
   const hostile = `</pre></style><img src="x" onerror="alert(1)"><script>alert(2)</script>`;
   const report = stored();
   const failed = report.cases.find((it) => it.name === FAILED);
-  failed.breaches[0].actual = failed.breaches[0].likely = hostile;
+  for (const breach of failed.breaches) breach.actual = breach.likely = breach.fix = hostile;
   for (const exchange of failed.history.exchanges) exchange.outcome.body = hostile;
   const page = await open(rendered("hostile", report));
   assert.equal(await page.locator("img, script").count(), 0);

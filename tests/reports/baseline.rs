@@ -42,7 +42,7 @@ fn entries_that_pass_or_name_no_case_are_reported() {
     let workspace = Workspace::with(&report([passed("order", "replay")]));
     workspace.write("known.toml", format!("{REPLAY}[\"shop::order::raplay\"]\nreason = \"a slip\""));
     let ran = workspace.run("report run.json --baseline known.toml").exits(0);
-    ran.says("now passing, so the entry can go: shop::order::replay").says("shop::order::raplay");
+    ran.says("now passing, so you can remove the entry: shop::order::replay").says("shop::order::raplay");
 }
 
 #[test]

@@ -47,8 +47,7 @@ fn an_entry_without_a_kind_covers_the_main_clause_but_no_duplicate() {
 fn the_new_breach_is_shown_first_and_stays_new_in_the_stored_run() {
     let workspace = Workspace::with(&race(&[CONFLICT, ("order.replay", "second-payout")]));
     workspace.write("known.toml", WITHOUT_KIND);
-    let ran =
-        workspace.run("report run.json --baseline known.toml").exits(1).says("FAILED: 1 clause breached");
+    let ran = workspace.run("report run.json --baseline known.toml").exits(1).says("FAILED: 1 clause failed");
     ran.says("no entry accepts order.replay (second-payout)").says("actual    saw second-payout");
     assert!(workspace.read("reports/junit.xml").contains("<failure type=\"order.replay\""));
     workspace.run("report reports/report.json --out again").exits(1);
@@ -90,7 +89,7 @@ fn an_update_drops_an_entry_whose_clause_has_passed() {
     later["cases"][0]["upheld"] = serde_json::json!(["order.replay"]);
     workspace.write("run.json", later);
     let ran = workspace.run("report run.json --baseline known.toml --write-baseline known.toml").exits(0);
-    ran.says("the entry can go: order.replay of shop::order::concurrent");
+    ran.says("you can remove the entry: order.replay of shop::order::concurrent");
     assert_eq!([[CONFLICT], [OTHER_CLAUSE]].map(|found| gate(&workspace, &found)), [0, 1]);
 }
 
@@ -125,7 +124,8 @@ fn a_closing_case_can_be_accepted_and_is_no_stray_once_it_has_gone() {
     workspace.write("later.json", later);
     let ran = workspace
         .run("report later.json --baseline known.toml --write-baseline known.toml --compare run.json");
-    ran.says("the entry can go: shop::order::closing-count").says("fail -> pass  shop::order::closing-count");
+    ran.says("you can remove the entry: shop::order::closing-count")
+        .says("fail -> pass  shop::order::closing-count");
     assert!(!workspace.read("known.toml").contains("closing-count"));
 }
 
@@ -160,7 +160,7 @@ fn a_baseline_for_a_race_that_conflicts_does_not_accept_one_that_pays_twice() {
         workspace.run(&format!("demo {case} --fault {fault} {flags}"))
     };
     demo("transaction-race-loser-conflicts", "--write-baseline known.toml --out first").exits(1);
-    demo("transaction-race-loser-conflicts", "--baseline known.toml").exits(0).says("no new breach");
+    demo("transaction-race-loser-conflicts", "--baseline known.toml").exits(0).says("no new failure");
     demo("transaction-race", "--baseline known.toml").exits(1).says("no entry accepts").says("(second-");
     workspace.run("report reports/report.json --compare first/report.json").exits(1).says("fail -> fail");
 }

@@ -5,6 +5,7 @@ mod current;
 mod files;
 mod folder;
 mod formats;
+mod headlines;
 mod hostile;
 mod known_breaches;
 mod libtest;

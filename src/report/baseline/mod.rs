@@ -135,7 +135,7 @@ impl Baseline {
     /// The entries for this suite that name no case. Only a run of all the cases can tell.
     fn strays(&self, report: &Report) -> Vec<&str> {
         let run = &report.run;
-        if !run.filters.is_empty() || run.shard.is_some() || !run.missing_shards.is_empty() {
+        if !closing::has_every_case(run) {
             return Vec::new();
         }
         let cases: HashSet<_> = report.cases.iter().map(|case| case.name.as_str()).collect();
@@ -157,7 +157,7 @@ fn parse_entries(case: &str, tables: &Value) -> Result<Vec<Entry>, Mistake> {
     })
 }
 
-fn breach_ids(case: &CaseReport) -> IndexSet<BreachId> {
+pub fn breach_ids(case: &CaseReport) -> IndexSet<BreachId> {
     case.judgement.breaches.iter().map(BreachId::of).collect()
 }
 
@@ -198,5 +198,6 @@ pub fn standing(case: &CaseReport) -> Option<String> {
 
 pub fn now_passing(names: impl IntoIterator<Item = impl ToString>) -> Option<String> {
     let names = some_of(names, NAMED).join(", ");
-    (!names.is_empty()).then(|| format!("In the baseline but now passing, so the entry can go: {names}"))
+    (!names.is_empty())
+        .then(|| format!("In the baseline but now passing, so you can remove the entry: {names}"))
 }
