@@ -202,6 +202,9 @@ impl Certifier {
             ("base_url", Some(proxy_url.to_owned())),
             ("transfers", Some(TRANSFERS.to_string())),
             ("state_dir", state.map(|folder| folder.display().to_string())),
+            // The proxy does the TLS, and these may hold the private key itself.
+            ("client_cert", None),
+            ("client_key", None),
         ];
         let all = ours.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(of_suite);
         all.map(|(name, value)| ((self.options.env_name)(&name), value)).collect()

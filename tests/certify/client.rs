@@ -101,7 +101,7 @@ impl<'a> Client<'a> {
         }
         if self.has("expect-clean-environment") {
             assert!(std::env::var("HTTP_PROXY").is_err() && setting("SENDER_ID").is_none());
-            assert!(setting("STATE_DIR").is_none());
+            assert!(setting("STATE_DIR").is_none() && setting("CLIENT_KEY").is_none());
         }
     }
 

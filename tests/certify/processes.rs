@@ -103,6 +103,7 @@ fn the_client_inherits_no_proxy_and_no_stray_account() {
     command
         .env("HTTP_PROXY", format!("http://{}", unused.local_addr().unwrap()))
         .env("RETRYSAFE_STATE_DIR", "stale")
+        .env("RETRYSAFE_CLIENT_KEY", "a private key")
         .env("RETRYSAFE_SENDER_ID", "other");
     tool.run(command).expect(0, "1 passed");
 }
