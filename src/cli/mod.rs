@@ -44,7 +44,7 @@ Examples:
   retrysafe run --target staging                  check it, and write reports/junit.xml
 
 Exit codes:
-  0 passed   1 a breach   2 bad flags, settings or suite   3 inconclusive   4 the tool failed";
+  0 passed   1 a case failed   2 bad flags, settings or suite   3 inconclusive   4 the tool failed";
 
 const RUN_EXAMPLES: &str = "\
 Examples:
@@ -74,7 +74,7 @@ enum Command {
     /// Check a server
     #[command(after_help = RUN_EXAMPLES)]
     Run(run::RunArgs),
-    /// Hours or a deploy later: replay a stored run's keys, and count its payouts again
+    /// Hours later, or after a deploy: send an earlier run's keys again, and count its payouts again
     #[command(after_help = recheck::EXAMPLES)]
     Recheck(recheck::RecheckArgs),
     /// Show the cases, their clauses, and the requests and money that a run would use
@@ -89,14 +89,14 @@ enum Command {
     },
     /// Try the connection, TLS, credentials and given accounts by reads; with --create, the request bodies too
     Doctor(doctor::DoctorArgs),
-    /// Serve the reference API on loopback
+    /// Serve the built-in Remittances API on this machine, with optional bugs
     Sandbox(sandbox::SandboxArgs),
     /// Merge stored runs, compare them, and render them again
     Report(report::Args),
     /// Write a commented settings file, or draft a suite from OpenAPI or a curl command
     #[command(after_help = init::EXAMPLES)]
     Init(init::InitArgs),
-    /// Check a client: start it once a scenario, behind a proxy that disturbs its traffic
+    /// Check a client: run it behind a proxy that loses, delays and refuses its requests
     #[command(after_help = certify::EXAMPLES)]
     Certify(certify::CertifyArgs),
     /// Make a key pair for --sign
