@@ -225,7 +225,7 @@ impl Console<'_> {
         let (mark, word, sentence) = self.overview.verdict();
         sheet.heading(style(mark).bold(), &format!("{word}:"), &sentence);
         if let Some((headline, case)) = self.overview.worst() {
-            sheet.field("found", &format!("{headline}, in {}", case.name));
+            sheet.field("found", &format!("{headline} ({})", case.name));
         }
         self.overview.remarks.iter().for_each(|remark| sheet.field("notice", remark));
         sheet.field("ran", &self.overview.totals());

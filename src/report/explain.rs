@@ -1,5 +1,7 @@
 //! One case explained in text: what happened, what to search the logs for, the evidence, and how to see it again.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 
 use super::coverage::Mark;
@@ -142,9 +144,12 @@ fn exchanges(sheet: &mut Sheet, history: &History, named: &[usize], every_exchan
         every_exchange || named.contains(number) || is_their_cut(exchange)
     };
     let mut chosen: Vec<_> = history.numbered().filter(is_chosen).collect();
-    // What the reads of a total or a list showed is under "counted".
-    if !every_exchange && !records.is_empty() {
-        chosen.retain(|(_, exchange)| exchange.purpose != Purpose::Witness);
+    // What the reads of a total or a list showed is under "counted". With no create to show, each URL is shown once.
+    if !every_exchange {
+        let mut urls = HashSet::new();
+        chosen.retain(|(_, exchange)| {
+            exchange.purpose != Purpose::Witness || (records.is_empty() && urls.insert(&exchange.request.url))
+        });
     }
     let shown = if every_exchange { &chosen } else { &chosen[..chosen.len().min(EXCHANGES)] };
     let mut rows = Vec::new();

@@ -12,7 +12,7 @@ pub fn headline(case: &CaseReport, finding: &Finding) -> String {
         Some(excess) => of_excess(excess, currency(&case.history, excess).as_deref()),
         None => of_kind(case, finding),
     };
-    if is_closing(&case.name) { format!("{line} (found by the final count)") } else { line }
+    if is_closing(&case.name) { format!("{line}, in one or more cases") } else { line }
 }
 
 fn of_excess(excess: &Excess, currency: Option<&str>) -> String {
@@ -84,7 +84,7 @@ fn of_kind(case: &CaseReport, finding: &Finding) -> String {
         Kind::StateChanged => "Record changed: it should have stayed the same",
         Kind::MissingRecord => "Record missing: it was created, and cannot be read",
         Kind::StillActive => "Still active: the record is shown as active after its deactivation",
-        Kind::StuckKey => "Key blocked: retries never get a final answer",
+        Kind::StuckKey => "Key blocked: the retries got no final answer",
         Kind::ServerError => "Server error: the caller cannot tell whether its request worked",
         Kind::Refused => "Request refused: it should have succeeded",
         Kind::EmptyAnswer => "Incomplete answer: a success without the record",

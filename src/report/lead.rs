@@ -5,8 +5,8 @@ use crate::model::{CaseReport, Finding, Kind};
 
 pub struct Lead<'a> {
     pub worst: &'a Finding,
-    /// The finding whose cause and requests explain the worst one. A count shows that a retry paid, and two ids for
-    /// one key show how.
+    /// The finding whose cause and requests explain the worst one. A count shows that too much or too little was
+    /// paid, and the ids in the answers may show why.
     pub explanation: &'a Finding,
     pub headline: String,
 }
@@ -16,11 +16,14 @@ impl<'a> Lead<'a> {
     pub fn of(case: &'a CaseReport) -> Option<Self> {
         let breaches = case.breaches_to_show();
         let worst = *breaches.first()?;
-        // Each trial is a fault of its own, so one never explains another.
-        let needs_cause =
-            worst.kind.is_duplicate() && worst.likely.is_none() && case.history.backend.is_none();
-        let explains =
-            |other: &&Finding| needs_cause && other.kind == Kind::SecondRecord && other.likely.is_some();
+        let cause = match worst.kind {
+            // Each trial is a fault of its own, so one never explains another.
+            _ if case.history.backend.is_some() => None,
+            Kind::SecondPayout | Kind::SecondRecord if worst.likely.is_none() => Some(Kind::SecondRecord),
+            Kind::MissingEffect => Some(Kind::MergedRecords),
+            _ => None,
+        };
+        let explains = |other: &&Finding| Some(other.kind) == cause && other.likely.is_some();
         let explanation = breaches.into_iter().find(explains).unwrap_or(worst);
         Some(Self { worst, explanation, headline: headline(case, worst) })
     }

@@ -20,7 +20,7 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     let (mark, word, sentence) = overview.verdict();
     writeln!(out, "## {} retrysafe {word}: {sentence}\n", sign(mark))?;
     if let Some((headline, case)) = overview.worst() {
-        writeln!(out, "**{}** in {}\n", code(&headline), code(&case.name))?;
+        writeln!(out, "**{}** ({})\n", code(&headline), code(&case.name))?;
     }
     let facts = overview.facts();
     let facts = facts

@@ -51,6 +51,17 @@ fn the_money_comes_first_then_the_key_and_id_and_then_the_evidence() {
 }
 
 #[test]
+fn a_payment_that_got_another_record_is_explained_by_that() {
+    let mut case =
+        breached("replay", &[("order.replay", "merged-records"), ("order.replay", "missing-effect")]);
+    case["terms"] = json!({ "sources": ["total"] });
+    case["breaches"][0]["likely"] = "keys are shared".into();
+    case["breaches"][1]["likely"] = "no payout starts".into();
+    let terminal = Workspace::with(&report([case])).run("report run.json").exits(1).out;
+    assert_in_order(&terminal, &["Not paid: ", "likely    keys are shared", "Wrong record: "]);
+}
+
+#[test]
 fn statuses_are_a_difference_only_if_one_is_wrong() {
     let is_marked = |kind: &str, statuses: [u16; 2]| {
         let mut case = breached("replay", &[("order.replay", kind)]);

@@ -81,6 +81,7 @@ pub fn first_refused(terms: &Terms, intent: &Intent, this: &Try) -> Cause {
     let call = this.attempt.call;
     match call.body {
         _ if intent.first().attempt.call.body.is_invalid() => REFUSAL_STORED,
+        _ if intent.was_cut() && matches!(this.status(), 409 | 423 | 425) => LOCK_KEPT_ON_HANG_UP,
         _ if intent.was_cut() => HANG_UP_SPENDS_KEY,
         _ if intent.first().exchange.burst.is_some() => OVERLAP_FAILS,
         Body::InputsRead => READ_SPENDS_INPUT,

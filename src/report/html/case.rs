@@ -17,7 +17,10 @@ const DIAGRAMS: usize = 3;
 pub fn view(report: &Report, place: usize, is_open: bool, with_evidence: bool) -> Value {
     let case = &report.cases[place];
     let judgement = &case.judgement;
+    let lead = Lead::of(case);
     let finding = |finding: &Finding| {
+        let cause =
+            lead.as_ref().filter(|lead| lead.worst == finding).map_or(finding, |lead| lead.explanation);
         context! {
             headline => headline(case, finding),
             search => search::terms(&case.history, finding),
@@ -26,12 +29,11 @@ pub fn view(report: &Report, place: usize, is_open: bool, with_evidence: bool) -
             requirement => report.clauses.get(&finding.clause),
             expected => clip(&finding.expected, 4_000),
             actual => clip(&finding.actual, 4_000),
-            likely => finding.likely,
-            fix => finding.fix,
+            likely => cause.likely,
+            fix => cause.fix,
             exchanges => finding.exchanges,
         }
     };
-    let lead = Lead::of(case);
     let shown = if with_evidence { usize::MAX } else { 1 };
     context! {
         place, is_open,
