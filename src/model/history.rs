@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rust_decimal::Decimal;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::{Attempt, Conduct, Place, Step, is_default};
@@ -21,11 +21,12 @@ pub type State = IndexMap<Arc<str>, Value>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct History {
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "without_spare_room")]
     pub plan: Vec<Step>,
     /// How many of the planned steps were played to their end.
     #[serde(skip_serializing_if = "is_default")]
     pub steps_done: usize,
+    #[serde(deserialize_with = "without_spare_room")]
     pub exchanges: Vec<Exchange>,
     /// What happened that is no request.
     #[serde(skip_serializing_if = "is_default")]
@@ -137,6 +138,7 @@ pub enum Purpose {
 pub struct Request {
     pub method: String,
     pub url: String,
+    #[serde(deserialize_with = "without_spare_room")]
     pub headers: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub body: String,
@@ -224,6 +226,11 @@ pub struct Readiness {
 pub struct Worth {
     pub net: Option<Decimal>,
     pub gross: Option<Decimal>,
+}
+
+/// A list that is read from JSON grows by doubling, and a large report holds tens of thousands of them.
+fn without_spare_room<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    Box::<[T]>::deserialize(from).map(Vec::from)
 }
 
 impl History {
