@@ -82,14 +82,14 @@ fn bad_flags_and_settings_are_refused_before_anything_is_started() {
 #[tokio::test]
 async fn a_provider_behind_tls_is_reached_through_plain_http_and_only_if_it_is_trusted() {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let cert_pem = identity.cert.pem().into_bytes();
+    let cert_pem = identity.cert.pem();
     let tls = Tls {
-        cert_pem: cert_pem.clone(),
+        cert_pem: cert_pem.clone().into(),
         key_pem: identity.signing_key.serialize_pem().into(),
         client_ca_pem: None,
     };
     let upstream = Sandbox::start(Options { tls: Some(tls), ..Options::default() }).unwrap();
-    for (ca_pem, is_reached) in [(Some(String::from_utf8(cert_pem).unwrap()), true), (None, false)] {
+    for (ca_pem, is_reached) in [(Some(cert_pem), true), (None, false)] {
         let address = SocketAddr::from(([127, 0, 0, 1], free_port().unwrap()));
         let mut provider = Dependency::provider("PAYOUTS_URL", upstream.url(), Counting::default()).unwrap();
         provider.listen = Some(address);
