@@ -19,9 +19,6 @@ use crate::runner::{Plan, Runner, Selection, possible_cases};
 use crate::sandbox::Sandbox;
 use crate::suite::Missing;
 
-/// As for `demo`: the sandbox pays at once.
-const SANDBOX_WATCH: Duration = Duration::from_secs(2);
-
 /// Runs a suite's cases as the tests of a target with `harness = false`.
 ///
 /// What is not set here comes from `RETRYSAFE_*` variables and `retrysafe.toml`, as for `retrysafe run`.
@@ -44,7 +41,7 @@ pub struct Conformance {
     target: TargetArgs,
     #[command(flatten)]
     checks: CheckArgs,
-    /// Check the built-in sandbox instead of a server of yours
+    /// Check the embedded sandbox instead of a server of yours
     #[arg(help_heading = "Target", long, conflicts_with_all = ["base_url", "target"])]
     sandbox: bool,
 }
@@ -107,10 +104,8 @@ impl Conformance {
         arguments: &Arguments,
         must_match: &Selection,
     ) -> Result<Option<(Conclusion, Exit)>, Failure> {
-        let mut checks = self.checks.clone();
         let sandbox;
         let setup = if self.sandbox {
-            checks.watch.get_or_insert(SANDBOX_WATCH);
             sandbox = Sandbox::start(Default::default()).map_err(Failure::tool)?;
             self.target.setup_for(&sandbox)
         } else {
@@ -125,7 +120,7 @@ impl Conformance {
         }
         let suite = setup.suite(Missing::Pretend).map_err(Failure::usage)?;
         must_match.check_skips(&possible_cases(&suite)).map_err(Failure::usage)?;
-        let mut options = checks.options(&SelectionArgs::default(), &setup.settings);
+        let mut options = self.checks.options(&SelectionArgs::default(), &setup.settings);
         let mut cases = Plan::new(&suite, &options, None).map_err(Failure::usage)?.cases;
         cases.sort_by_key(|case| case.position);
         let planned = Vec::from_iter(cases.into_iter().map(|case| case.name));

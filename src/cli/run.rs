@@ -23,9 +23,6 @@ use crate::suite::{Fixes, Missing, Suite};
 /// So that a thorough demo does not sit through the usual two minutes.
 const BRIEF_QUOTE_LIFETIME: Duration = Duration::from_secs(5);
 
-/// The sandbox is never later than this, unless it is told to be.
-const DEMO_WATCH: Duration = Duration::from_secs(2);
-
 #[derive(clap::Args)]
 pub struct RunArgs {
     #[command(flatten)]
@@ -97,9 +94,6 @@ fn check(
     let prepare = || {
         let (target, suite) = (setup.target()?, setup.suite(Missing::Pretend)?);
         let mut options = args.checks.options(&args.selection, &setup.settings);
-        if setup.is_embedded() && args.checks.watch.is_none() {
-            options.watch = DEMO_WATCH;
-        }
         options.backend = backend.setup(&setup.settings, options.profile)?;
         options.rerun = rerun(&suite).checks(&args.checks).0;
         anyhow::Ok((

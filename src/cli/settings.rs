@@ -20,6 +20,9 @@ use crate::suite::{BUILT_IN, OneOrMany, numbers};
 
 pub const FILE_NAME: &str = "retrysafe.toml";
 
+/// The sandbox and the demo backend never pay later than this, unless they are told to.
+const DEMO_WATCH: Duration = Duration::from_secs(2);
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -113,6 +116,10 @@ fn scalar(value: &Value) -> String {
 }
 
 impl Settings {
+    pub fn for_demo() -> Self {
+        Self { watch: Some(DEMO_WATCH), ..Self::default() }
+    }
+
     /// The top of the file with the chosen target laid over it. Without `path`, a missing file means no settings.
     pub fn load(path: Option<&Path>, target: Option<&str>) -> anyhow::Result<Self> {
         let path = match (path, target) {

@@ -104,11 +104,11 @@ impl TargetArgs {
             self.base_url.is_empty() && self.target.is_none(),
             "this command uses the embedded sandbox; `retrysafe run` takes --base-url and --target"
         );
-        Ok(Setup { args: self, settings: Settings::default(), server: Server::Sandbox(sandbox) })
+        Ok(Setup { args: self, settings: Settings::for_demo(), server: Server::Sandbox(sandbox) })
     }
 
     pub fn setup_for_demo(&self) -> Setup<'_> {
-        Setup { args: self, settings: Settings::default(), server: Server::DemoBackend }
+        Setup { args: self, settings: Settings::for_demo(), server: Server::DemoBackend }
     }
 }
 
