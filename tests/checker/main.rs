@@ -13,6 +13,7 @@ mod generic;
 mod harm;
 mod matrix;
 mod payments;
+mod picky;
 mod recheck;
 mod recorder;
 mod secrets;

@@ -83,3 +83,30 @@ fn a_blind_witness_is_inconclusive_even_on_a_server_that_pays_twice() {
     run("total.path = '/gone'").exits(3).says("reading the total gave 404");
     run("list.path = '/gone'").exits(1);
 }
+
+#[test]
+fn each_built_in_suite_loads_as_init_prints_it() {
+    for (name, _) in retrysafe::suite::BUILT_IN {
+        let printed = retrysafe(&format!("init --suite {name} --output -")).run().exits(0).text;
+        let listed = |cli: crate::support::Cli| cli.arg("--seed=1").run().exits(0).text;
+        let from_file = listed(retrysafe("list --suite mine.toml").file("mine.toml", &printed));
+        assert_eq!(from_file, listed(retrysafe(&format!("list --suite {name}"))));
+    }
+}
+
+#[test]
+fn a_patch_beats_the_corridor_and_a_new_body_replaces_both() {
+    let quote = |lines: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("suite.toml");
+        std::fs::write(&path, format!("extends = 'remittances'\n{lines}")).unwrap();
+        let vars = [("corridor".to_owned(), "mx".to_owned())].into_iter().collect();
+        let source = retrysafe::suite::Source::load(path.to_str().unwrap()).unwrap();
+        let suite = source.bind(&vars, retrysafe::suite::Missing::Pretend).unwrap();
+        suite.resources["quote"].body.as_written().to_string()
+    };
+    let patch = "[resources.quote.patch]\namount = 5\nfromCurrency = '{{omit}}'";
+    assert_eq!(quote(patch), r#"{"amount":5,"toCurrency":"MXN"}"#);
+    assert_eq!(quote(&format!("{patch}\ntoCurrency = 'USD'")), r#"{"amount":5,"toCurrency":"USD"}"#);
+    assert_eq!(quote("resources.quote.body.amount = 5"), r#"{"amount":5}"#);
+}

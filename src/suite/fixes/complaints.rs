@@ -22,13 +22,16 @@ const CODE_KEYS: &str = "code errorcode keyword rule type";
 
 const ALLOWED_KEYS: &str = "allowed allowedvalues options enum";
 
+/// Members that list the names of missing fields.
+const MISSING_KEYS: &str = "missing missingfields required requiredfields";
+
 /// Members that hold further errors.
 const WRAPPER_KEYS: &str = "errors error erros errores detail details message messages issues violations data fields \
                             fielderrors fieldviolations validationerrors invalidparams nonfielderrors formerrors base";
 
 /// Members of an error that say nothing about the body.
 const OTHER_KEYS: &str =
-    "status statuscode timestamp type path instance traceid requestid correlationid name id";
+    "status statuscode timestamp type path instance traceid requestid correlationid name id @type";
 
 /// More than anyone would mend at once, and a bound on what is printed.
 const MOST_COMPLAINTS: usize = 40;
@@ -109,6 +112,12 @@ fn collect_members(members: &Map<String, Value>, field: &Field, found: &mut Vec<
             // Here even `description` and `type` are fields of the body.
             Value::Object(by_field) if key.ends_with("rrors") && !by_field.contains_key("message") => {
                 by_field.iter().for_each(|(key, value)| collect(value, &inner(key), false, found));
+            }
+            Value::Array(names) if is_among(key, MISSING_KEYS) => {
+                names
+                    .iter()
+                    .filter_map(Value::as_str)
+                    .for_each(|name| add(found, &inner(name), "is required"));
             }
             _ if is_among(key, ALLOWED_KEYS) => {}
             _ if is_among(key, WRAPPER_KEYS) => collect(value, field, false, found),
