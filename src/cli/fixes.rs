@@ -24,6 +24,16 @@ pub fn print_fixes(fixes: &Fixes, suite: &Suite) {
     print(&format!("{text}Then run with --suite {name}, or set suite = \"{name}\" in retrysafe.toml.\n"));
 }
 
+/// A run stops at a refused record, so it cannot know of the faults in those that need it.
+pub fn print_fixes_after_run(fixes: &Fixes, suite: &Suite) {
+    print_fixes(fixes, suite);
+    if !fixes.is_empty() && suite.resources.len() > 1 {
+        print(
+            "More bodies may be refused after that. `retrysafe doctor --create` finds them all in one go.\n",
+        );
+    }
+}
+
 /// The new file may extend the user's, so it must not take that one's name.
 fn unused_file_name() -> String {
     let numbered = (2..100).map(|number| format!("suite-{number}.toml"));

@@ -81,7 +81,8 @@ pub fn init(args: &InitArgs) -> Result<Exit, Failure> {
     let steps = match &draft {
         Some(draft) => draft_steps(draft, path),
         None if built_in.is_some() => {
-            format!("edit it, and then see what a run would send:\n  {}\n", with_suite("list", path).0)
+            let [list, run] = ["list", "run"].map(|command| with_suite(command, path).0);
+            format!("edit it, see what a run would send, and run it:\n  {list}\n  {run} --base-url URL\n")
         }
         None => settings_steps(path),
     };

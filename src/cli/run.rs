@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::backend::{BackendArgs, DEFAULT_RECOVERY};
 use super::cases::{CheckArgs, SelectionArgs};
-use super::fixes::print_fixes;
+use super::fixes::print_fixes_after_run;
 use super::keygen::SignArgs;
 use super::output::{Output, OutputArgs};
 use super::rerun::Rerun;
@@ -113,7 +113,7 @@ fn check(
     }
     let fixes = Fixes::after_run(&suite, &report);
     let exit = signer.finish(output, report);
-    print_fixes(&fixes, &suite);
+    print_fixes_after_run(&fixes, &suite);
     exit
 }
 

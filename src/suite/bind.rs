@@ -2,20 +2,19 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use serde_json::Value;
 
 use super::document::{Mistake, deserialize};
 use super::source::overlay;
 use super::variables::{Absent, names_in, refuse};
 use super::{Scope, Source, Suite, Template, Vars, choices, patch};
-use crate::model::Tenant;
 
 /// What to do about a required variable that has no value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Missing {
     Refuse,
-    /// Use a stand-in. A command that sends anything must then call `Suite::require_vars`.
+    /// Use a dummy value. A command that sends anything must then call `Suite::require_vars`.
     Pretend,
 }
 
@@ -66,11 +65,11 @@ fn fill_settings(name: &str, resource: &mut Value, scope: &Scope, absent: &[Abse
         let Some(slot) = resource.pointer_mut(&format!("/{}", key.replace('.', "/"))) else { continue };
         let Some(text) = slot.as_str() else { continue };
         let fill = || Template::try_from(text.to_owned())?.text(scope);
-        let is_stand_in = || absent.iter().any(|var| names_in(slot).contains(&var.name));
+        let lacks_variable = || absent.iter().any(|var| names_in(slot).contains(&var.name));
         let filled = match key {
             // JSON written in the file keeps its templates for each request.
             "body" if !text.trim_start().starts_with("{{") => patch::parse_json(text),
-            "body" if is_stand_in() => Ok(Value::Null),
+            "body" if lacks_variable() => Ok(Value::Null),
             "body" => fill().and_then(|json| parse_given_body(&json)),
             "status.already_made" => fill().and_then(|list| parse_statuses(&list)),
             "method" => fill().map(|method| method.to_ascii_uppercase().into()),
@@ -114,41 +113,5 @@ impl Suite {
         overlay(&mut source.merged, revision.layer.clone(), &[]);
         given.extend(revision.vars.clone());
         source.bind(&given, Missing::Pretend)
-    }
-
-    /// The `amount` variable, on which generated amounts build.
-    pub fn smallest_amount(&self) -> anyhow::Result<rust_decimal::Decimal> {
-        let text = self.var(Tenant::Own, "amount").unwrap_or("1");
-        let amount = super::decimal(&text.into()).filter(|amount| amount.is_sign_positive());
-        amount
-            .with_context(|| format!("the variable `amount` is `{text}`, but must be a number such as 2.50"))
-    }
-
-    /// A given record belongs to an owner that we cannot guess, and the paying one must never be the disposable one.
-    fn check_given(&self) -> anyhow::Result<()> {
-        for resource in self.resources.values() {
-            let (paying, disposable) = (self.given(Tenant::Own, resource), self.disposable(resource));
-            if paying
-                .zip(disposable)
-                .is_some_and(|(paying, disposable)| paying.eq_ignore_ascii_case(disposable))
-            {
-                let names =
-                    [&resource.given, &resource.disposable].map(|name| name.as_deref().unwrap_or_default());
-                bail!(
-                    "{} and {} name the same record, and deactivating it cannot be undone",
-                    names[0],
-                    names[1]
-                );
-            }
-            for tenant in self.tenants() {
-                let is_given =
-                    self.given(tenant, resource).is_some() || (tenant == Tenant::Own && disposable.is_some());
-                if is_given && self.needs(resource).any(|owner| self.given(tenant, owner).is_none()) {
-                    let names = self.vars_to_give(tenant, resource);
-                    bail!("a given {} needs its owner too: set {}", resource.name, names[0]);
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -1,9 +1,10 @@
-//! Finds what the user must change to mend a mistake in a merged suite: a line of a file, or a variable.
+//! Finds what the user must change to fix a mistake in a merged suite: a line of a file, or a variable.
 
 use anyhow::anyhow;
 use serde_json::Value;
 
 use super::document::{Document, Mistake};
+use super::paths::pointer;
 use super::variables::names_in;
 use super::{Source, Suite, Vars};
 
@@ -51,7 +52,7 @@ impl Source {
         let error = document.blame(&Mistake { way, ..mistake });
         match &self.documents[0] {
             own if document.is_built_in() && !own.is_built_in() => {
-                anyhow!("{} does not fit the suite that it extends: {error}", own.name)
+                anyhow!("{} conflicts with the suite that it extends: {error}", own.name)
             }
             _ => error,
         }
@@ -65,9 +66,9 @@ impl Source {
             }
             if let [key, fields @ ..] = rest
                 && key == "body"
-                && fields.first().is_some_and(|field| !self.merged[table][name]["patch"][field].is_null())
+                && let Some(patch) = patch_that_sets(&self.merged[table][name], fields)
             {
-                ways.insert(0, [&[table.clone(), name.clone(), "patch".to_owned()], fields].concat());
+                ways.insert(0, [&[table.clone(), name.clone()], &patch[..], fields].concat());
             }
         }
         let places = ways.iter().flat_map(|way| self.documents.iter().map(move |document| (document, way)));
@@ -101,6 +102,19 @@ impl Source {
         find_missing(&root, &root, &self.merged, "", &mut missing);
         missing
     }
+}
+
+/// The keys of the resource's `patch`, or else of its first `when` table, that holds this field of the body.
+fn patch_that_sets(resource: &Value, field: &[String]) -> Option<Vec<String>> {
+    let pointer = pointer(field);
+    let sets_field = |patch: &Value| !field.is_empty() && patch.pointer(&pointer).is_some();
+    if sets_field(&resource["patch"]) {
+        return Some(vec!["patch".to_owned()]);
+    }
+    resource["when"].as_object()?.iter().find_map(|(var, tables)| {
+        let (choice, _) = tables.as_object()?.iter().find(|(_, table)| sets_field(table))?;
+        Some(vec!["when".to_owned(), var.clone(), choice.clone()])
+    })
 }
 
 fn find_missing(root: &Value, schema: &Value, value: &Value, way: &str, missing: &mut Vec<String>) {

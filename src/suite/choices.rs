@@ -54,11 +54,19 @@ impl Source {
 }
 
 impl Suite {
-    /// Whether the resource's `when` tables for `var` set this field of its body.
-    pub(super) fn is_chosen_by(&self, var: &str, resource: &Resource, field: &[String]) -> bool {
+    /// Each value of `var` whose table sets this field of the resource's body, with what it sets.
+    pub(super) fn chosen_values<'a>(
+        &'a self,
+        var: &str,
+        resource: &Resource,
+        field: &[String],
+    ) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {
         let tables = self.source.merged["resources"][&*resource.name]["when"][var].as_object();
-        let mut tables = tables.into_iter().flat_map(|tables| tables.values());
-        tables.any(|table| field.iter().try_fold(table, |value, step| value.get(step)).is_some())
+        let pointer = super::paths::pointer(field);
+        tables
+            .into_iter()
+            .flatten()
+            .filter_map(move |(choice, table)| Some((choice.as_str(), table.pointer(&pointer)?)))
     }
 }
 

@@ -22,7 +22,7 @@ impl Resource {
         self.id.first(record, text).filter(|id| !id.trim_matches('.').is_empty() && id.len() <= LONGEST_ID)
     }
 
-    pub fn state_of(&self, record: &Value) -> State {
+    fn state_of(&self, record: &Value) -> State {
         let mut state = State::with_capacity(self.state.len());
         state.extend(self.state.iter().filter_map(|path| Some((path.text.clone(), path.value(record)?))));
         state
@@ -136,9 +136,8 @@ fn leaves(body: &Value) -> Vec<(String, &Value)> {
                 open.extend(lasting.map(|(name, member)| (format!("{pointer}/{name}"), member)));
             }
             // The items of a longer array may come back in another order.
-            Value::Array(items) => open
-                .extend(items.iter().filter(|_| items.len() == 1).map(|item| (format!("{pointer}/0"), item))),
-            Value::Null => {}
+            Value::Array(items) if items.len() == 1 => open.push_back((format!("{pointer}/0"), &items[0])),
+            Value::Array(_) | Value::Null => {}
             leaf => leaves.push((pointer, leaf)),
         }
     }

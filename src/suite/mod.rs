@@ -5,12 +5,15 @@ mod blame;
 mod body;
 mod certify;
 mod check;
+mod check_templates;
 mod choices;
 pub mod document;
 mod facts;
 mod fake;
 mod fixes;
+mod given;
 mod id_numbers;
+mod link;
 pub mod naming;
 pub mod numbers;
 mod patch;
@@ -30,7 +33,6 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::Tenant;
 pub use bind::{Missing, Revision};
 pub use body::BodyTemplate;
 pub use certify::Certify;
@@ -156,93 +158,6 @@ impl Suite {
     /// The built-in name or the path by which the user chose it.
     pub fn loaded_as(&self) -> &str {
         &self.source.name
-    }
-
-    /// The flag, file or environment variable that gave this variable a value, if one did.
-    pub fn origin_of_given(&self, var: &str) -> Option<String> {
-        self.given_vars.get(var).filter(|value| !value.is_empty()).map(|_| self.source.origin_of(var))
-    }
-
-    pub fn tenants(&self) -> impl Iterator<Item = Tenant> + use<> {
-        [Some(Tenant::Own), self.other.as_ref().map(|_| Tenant::Other)].into_iter().flatten()
-    }
-
-    pub fn has_second_tenant(&self) -> bool {
-        self.other.is_some()
-    }
-
-    fn values(&self, tenant: Tenant) -> &Arc<Vars> {
-        self.other.as_ref().filter(|_| tenant == Tenant::Other).unwrap_or(&self.own)
-    }
-
-    /// What templates can see before any record exists.
-    pub fn scope(&self, tenant: Tenant) -> Scope {
-        Scope::new(self.values(tenant).clone())
-    }
-
-    /// A variable's value, unless it is empty or only a stand-in.
-    pub fn var(&self, tenant: Tenant, name: &str) -> Option<&str> {
-        if self.absent.iter().any(|absent| absent.name == self.var_name(tenant, name)) {
-            return None;
-        }
-        self.values(tenant).get(name).map(String::as_str).filter(|value| !value.is_empty())
-    }
-
-    /// The name by which a user sets `name` for this tenant.
-    pub fn var_name(&self, tenant: Tenant, name: &str) -> String {
-        let is_others = tenant == Tenant::Other && self.vars.get(name).is_some_and(|var| var.per_tenant);
-        if is_others { format!("other_{name}") } else { name.to_owned() }
-    }
-
-    /// The id of the existing record that stands in for ones that we would make.
-    pub fn given(&self, tenant: Tenant, resource: &Resource) -> Option<&str> {
-        self.var(tenant, resource.given.as_ref()?)
-    }
-
-    /// The id of an existing record that may be deactivated.
-    pub fn disposable(&self, resource: &Resource) -> Option<&str> {
-        self.var(Tenant::Own, resource.disposable.as_ref()?)
-    }
-
-    /// The variables to set before a second tenant can make `resource`. Where the first tenant's needs
-    /// had to be given, we take it that the second's cannot be made either.
-    pub fn lacking_for_second_tenant(&self, resource: &Resource) -> Vec<String> {
-        let is_lacking = |needed: &&Resource| {
-            !needed.needs.is_empty()
-                && self.given(Tenant::Own, needed).is_some()
-                && (!self.has_second_tenant() || self.given(Tenant::Other, needed).is_none())
-        };
-        let to_give = self
-            .needs(resource)
-            .filter(is_lacking)
-            .flat_map(|needed| self.vars_to_give(Tenant::Other, needed));
-        let credentials = if self.has_second_tenant() { Vec::new() } else { self.second_tenant_vars() };
-        credentials.into_iter().chain(to_give).collect()
-    }
-
-    /// The variables that a second tenant needs.
-    pub fn second_tenant_vars(&self) -> Vec<String> {
-        let needed = self.vars.iter().filter(|(_, var)| var.per_tenant && var.is_required());
-        needed.map(|(name, _)| format!("other_{name}")).collect()
-    }
-
-    /// The name and value of every secret variable.
-    pub fn secrets(&self) -> impl Iterator<Item = (String, &str)> {
-        self.tenants().flat_map(move |tenant| {
-            let secret = self.vars.iter().filter(|(_, var)| var.secret);
-            secret.filter_map(move |(name, _)| Some((self.var_name(tenant, name), self.var(tenant, name)?)))
-        })
-    }
-
-    /// The resources that must exist before `resource` can be made, in the suite's order.
-    pub fn needs<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a Resource> + Clone {
-        resource.needs.iter().map(|name| &self.resources[name])
-    }
-
-    /// The variables by which a user gives `resource` and what it belongs to, for the ones that can be given.
-    pub fn vars_to_give(&self, tenant: Tenant, resource: &Resource) -> Vec<String> {
-        let givable = self.needs(resource).chain([resource]).filter_map(|resource| resource.given.as_ref());
-        givable.map(|name| self.var_name(tenant, name)).collect()
     }
 }
 

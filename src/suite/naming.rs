@@ -27,7 +27,7 @@ pub fn named_record(answer: &Answer, known: Option<&str>, lead: &mut String) -> 
         let (_, rest) = text.split_once(lead.as_str()).filter(|_| !lead.is_empty())?;
         return Some(token(rest).to_owned()).filter(|id| !id.is_empty());
     };
-    let leads = text
+    let mut leads = text
         .match_indices(id)
         .filter(|(at, _)| token(&text[*at..]) == id)
         .map(|(at, _)| lead_of(&text[..at]));
@@ -36,7 +36,7 @@ pub fn named_record(answer: &Answer, known: Option<&str>, lead: &mut String) -> 
         is_whole
             && (id.len() >= DISTINCTIVE_LENGTH || lead.ends_with('/') || lead.to_lowercase().contains("id"))
     };
-    leads.into_iter().find(is_id_place)?.clone_into(lead);
+    leads.find(is_id_place)?.clone_into(lead);
     Some(id.to_owned())
 }
 

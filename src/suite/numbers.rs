@@ -80,7 +80,7 @@ impl Resource {
     }
 
     /// The same for a form, where every value is text.
-    pub fn with_numbers_as_text<'a>(&self, body: &'a Value) -> Cow<'a, Value> {
+    pub(super) fn with_numbers_as_text<'a>(&self, body: &'a Value) -> Cow<'a, Value> {
         self.respelled(body, |text| text.into())
     }
 

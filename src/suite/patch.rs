@@ -49,7 +49,7 @@ pub fn combine(base: &mut Value, over: Value) {
 }
 
 fn is_omit(text: &str) -> bool {
-    text.replace(' ', "") == OMIT.replace(' ', "")
+    text.replace(char::is_whitespace, "") == OMIT.replace(' ', "")
 }
 
 /// JSON Merge Patch (RFC 7386): tables merge, null or `OMIT` removes a field, and anything else replaces it.

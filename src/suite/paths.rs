@@ -79,6 +79,11 @@ impl Path {
     }
 }
 
+/// The JSON pointer of a field, from the keys and list positions that lead to it.
+pub fn pointer(field: &[String]) -> String {
+    field.iter().map(|step| format!("/{step}")).collect()
+}
+
 /// A string or a number as text.
 pub fn text(value: &Value) -> Option<String> {
     match value {

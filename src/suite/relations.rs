@@ -4,6 +4,11 @@ use super::{Resource, Suite};
 use crate::model::{Tenant, Topic};
 
 impl Suite {
+    /// The resources that must exist before `resource` can be made, in the suite's order.
+    pub fn needs<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a Resource> + Clone {
+        resource.needs.iter().map(|name| &self.resources[name])
+    }
+
     /// The resources of which each create of `resource` takes a new one.
     pub fn inputs<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a Resource> + Clone {
         self.needs(resource).filter(|needed| needed.single_use)
@@ -32,11 +37,7 @@ impl Suite {
                 && other.name != resource.name
                 && other.promises(Topic::Replay)
                 && other.needs.is_empty()
-                && self.has_vars_for(other)
+                && self.require_vars([&*other.name]).is_ok()
         })
-    }
-
-    fn has_vars_for(&self, resource: &Resource) -> bool {
-        self.require_vars([&*resource.name]).is_ok()
     }
 }

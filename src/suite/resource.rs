@@ -75,7 +75,7 @@ pub struct Resource {
     pub deactivate: Option<Deactivate>,
     /// Undoes a record after the run. By default, `deactivate` does.
     pub cleanup: Option<Action>,
-    /// A variable with the id of an existing record, which then stands in wherever this resource is needed.
+    /// A variable with the id of an existing record, which is then used wherever this resource is needed.
     pub given: Option<String>,
     /// A variable with the id of an existing record that may be deactivated.
     pub disposable: Option<String>,

@@ -53,8 +53,10 @@ impl Source {
             let mut layer = document.parse()?;
             read_patches(&mut layer).map_err(|mistake| document.blame(&mistake))?;
             if layer.get("format").is_some_and(|format| *format != FORMAT) {
-                return Err(document
-                    .blame(&Mistake::at("format", format!("this version reads format {FORMAT} only"))));
+                return Err(document.blame(&Mistake::at(
+                    "format",
+                    format!("this version of retrysafe reads format {FORMAT} only"),
+                )));
             }
             folder = folder.join(&name).parent().unwrap_or(&folder).to_owned();
             next = layer["extends"].as_str().map(|name| name.trim().to_owned());
@@ -110,8 +112,7 @@ impl Source {
     }
 
     fn apply_shapes(&mut self) -> Result<(), Mistake> {
-        let shapes =
-            self.merged.as_object_mut().and_then(|top| top.shift_remove("shapes")).unwrap_or_default();
+        let shapes = patch::take(&mut self.merged, "shapes").unwrap_or_default();
         let resources = self.merged.get_mut("resources").and_then(Value::as_object_mut);
         for (name, resource) in resources.into_iter().flatten() {
             let Some(like) = resource["like"].as_str() else { continue };

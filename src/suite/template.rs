@@ -100,6 +100,11 @@ impl Template {
         names.collect()
     }
 
+    /// The variables and resources among those names, such as `sender`.
+    pub(super) fn roots(&self) -> Vec<String> {
+        self.names().iter().map(|name| name.split('.').next().unwrap_or_default().to_owned()).collect()
+    }
+
     fn fill(&self, context: &minijinja::Value, in_url: bool) -> anyhow::Result<String> {
         let mut filled = String::new();
         for part in &self.parts {
@@ -137,7 +142,7 @@ fn evaluate(
         Ok(value) if !value.is_undefined() => Ok(value),
         Ok(_) => bail!("`{code}` has no value"),
         Err(error) => {
-            bail!("cannot work out `{code}`: {}", error.detail().unwrap_or(&error.kind().to_string()))
+            bail!("cannot evaluate `{code}`: {}", error.detail().unwrap_or(&error.kind().to_string()))
         }
     }
 }
@@ -162,7 +167,7 @@ mod tests {
     }
 
     #[test]
-    fn a_long_expression_is_worked_out_or_refused() {
+    fn a_long_expression_is_evaluated_or_refused() {
         let sum = |terms: usize| Template::try_from(format!("{{{{ {} }}}}", vec!["1"; terms].join("+")));
         assert_eq!(sum(250).unwrap().text(&scope()).unwrap(), "250");
         assert!(sum(50_000).unwrap_err().to_string().contains("over the limit"));

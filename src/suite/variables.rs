@@ -1,13 +1,17 @@
-//! Which variables a suite lacks, and which of its resources need them.
+//! A suite's variables: each tenant's values, which are missing, and which resources need those.
 
-use anyhow::ensure;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
 use indexmap::IndexSet;
+use rust_decimal::Decimal;
 use serde_json::Value;
 
-use super::{Source, Suite, Template, Vars};
+use super::{Scope, Source, Suite, Template, Vars};
+use crate::model::Tenant;
 
 /// Valid as JSON, as a path and as a header, so that a suite can be checked and planned without the real value.
-const STAND_IN: &str = "0";
+pub const DUMMY: &str = "0";
 
 /// A required variable without a value.
 #[derive(Debug)]
@@ -44,7 +48,7 @@ impl Source {
         let by_resource: Vec<_> = resources.map(|(name, resource)| (name, names_in(resource))).collect();
         // A suite that replaces the only use of an inherited variable no longer needs it.
         for (name, set_as, var) in unset.into_iter().filter(|(name, ..)| anywhere.contains(*name)) {
-            values[name] = STAND_IN.to_owned();
+            values[name] = DUMMY.to_owned();
             if absent.iter().all(|known| known.name != set_as) {
                 let users = by_resource.iter().filter(|(_, names)| names.contains(name));
                 absent.push(Absent {
@@ -60,6 +64,64 @@ impl Source {
 }
 
 impl Suite {
+    /// The flag, file or environment variable that gave this variable a value, if one did.
+    pub fn origin_of_given(&self, var: &str) -> Option<String> {
+        self.given_vars.get(var).filter(|value| !value.is_empty()).map(|_| self.source.origin_of(var))
+    }
+
+    pub fn tenants(&self) -> impl Iterator<Item = Tenant> + use<> {
+        [Some(Tenant::Own), self.other.as_ref().map(|_| Tenant::Other)].into_iter().flatten()
+    }
+
+    pub fn has_second_tenant(&self) -> bool {
+        self.other.is_some()
+    }
+
+    fn values(&self, tenant: Tenant) -> &Arc<Vars> {
+        self.other.as_ref().filter(|_| tenant == Tenant::Other).unwrap_or(&self.own)
+    }
+
+    /// What templates can see before any record exists.
+    pub fn scope(&self, tenant: Tenant) -> Scope {
+        Scope::new(self.values(tenant).clone())
+    }
+
+    /// A variable's value, unless it is empty or missing.
+    pub fn var(&self, tenant: Tenant, name: &str) -> Option<&str> {
+        if self.absent.iter().any(|absent| absent.name == self.var_name(tenant, name)) {
+            return None;
+        }
+        self.values(tenant).get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// The name by which a user sets `name` for this tenant.
+    pub fn var_name(&self, tenant: Tenant, name: &str) -> String {
+        let is_others = tenant == Tenant::Other && self.vars.get(name).is_some_and(|var| var.per_tenant);
+        if is_others { format!("other_{name}") } else { name.to_owned() }
+    }
+
+    /// The variables that a second tenant needs.
+    pub(super) fn second_tenant_vars(&self) -> Vec<String> {
+        let needed = self.vars.iter().filter(|(_, var)| var.per_tenant && var.is_required());
+        needed.map(|(name, _)| format!("other_{name}")).collect()
+    }
+
+    /// The name and value of every secret variable.
+    pub fn secrets(&self) -> impl Iterator<Item = (String, &str)> {
+        self.tenants().flat_map(move |tenant| {
+            let secret = self.vars.iter().filter(|(_, var)| var.secret);
+            secret.filter_map(move |(name, _)| Some((self.var_name(tenant, name), self.var(tenant, name)?)))
+        })
+    }
+
+    /// The `amount` variable, on which generated amounts build.
+    pub fn smallest_amount(&self) -> anyhow::Result<Decimal> {
+        let text = self.var(Tenant::Own, "amount").unwrap_or("1");
+        let amount = super::decimal(&text.into()).filter(|amount| amount.is_sign_positive());
+        amount
+            .with_context(|| format!("the variable `amount` is `{text}`, but must be a number such as 2.50"))
+    }
+
     /// Refuses to go on unless these resources, and all that they need, have their variables.
     pub fn require_vars<'a>(&self, resources: impl IntoIterator<Item = &'a str>) -> anyhow::Result<()> {
         let mut used: IndexSet<&str> = IndexSet::new();

@@ -96,6 +96,9 @@ impl<'a> Sampler<'a> {
 
     /// Why the resource cannot be tried, if it cannot.
     fn obstacle(&self, suite: &Suite, resource: &Resource) -> Option<String> {
+        if let Some(why) = self.session.client.halt_reason() {
+            return Some(why.clone());
+        }
         if resource.may_need_a_browser() && suite.given(Tenant::Own, resource).is_some() {
             return Some("a run uses the given one, and makes none".to_owned());
         }
@@ -105,9 +108,6 @@ impl<'a> Sampler<'a> {
             None => self.records.contains_key(&parent.name),
         };
         let lacking: Vec<_> = suite.needs(resource).filter(|it| !is_usable(it)).map(|it| &*it.name).collect();
-        if let Some(why) = self.session.client.halt_reason() {
-            return Some(why.clone());
-        }
         (!lacking.is_empty())
             .then(|| format!("it needs what the server did not accept: {}", lacking.join(", ")))
     }

@@ -33,7 +33,7 @@ const WRAPPER_KEYS: &str = "errors error erros errores detail details message me
 const OTHER_KEYS: &str =
     "status statuscode timestamp type path instance traceid requestid correlationid name id @type";
 
-/// More than anyone would mend at once, and a bound on what is printed.
+/// More than anyone would fix at once, and a bound on what is printed.
 const MOST_COMPLAINTS: usize = 40;
 const LONGEST_TEXT: usize = 300;
 
@@ -56,6 +56,16 @@ pub struct Complaint {
     /// Empty if the server names none.
     pub field: Field,
     pub text: String,
+}
+
+impl Complaint {
+    /// The server's words, with the field's name unless they hold it.
+    pub fn reason(&self) -> String {
+        match self.field.last() {
+            Some(name) if !self.text.contains(name) => format!("{}: {}", self.field.join("."), self.text),
+            _ => self.text.clone(),
+        }
+    }
 }
 
 /// `body` is what was sent: it settles the spelling of a field, and which words of a sentence name one.

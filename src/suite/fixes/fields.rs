@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::suite::paths::pointer;
+
 /// The keys and list positions that lead to a field.
 pub type Field = Vec<String>;
 
@@ -26,10 +28,6 @@ pub fn loose(name: &str) -> String {
 
 pub fn value_at<'a>(body: &'a Value, field: &[String]) -> Option<&'a Value> {
     body.pointer(&pointer(field))
-}
-
-pub fn pointer(field: &[String]) -> String {
-    field.iter().map(|step| format!("/{step}")).collect()
 }
 
 /// The named field in the body's own spelling, whether or not the body has it. Nothing if it can be no field of a body.

@@ -2,6 +2,7 @@
 
 mod complaints;
 mod fields;
+mod refusal;
 #[cfg(test)]
 mod tests;
 mod toml_text;
@@ -10,14 +11,14 @@ mod values;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
-use super::patch::OMIT;
-use super::{Faker, Resource, Revision, Suite, Template, decimal, numbers};
-use crate::model::{Body, Exchange, Key, Price, Purpose, Report, Tenant, Verdict};
+use super::patch::{self, OMIT};
+use super::{Resource, Revision, Suite};
+use crate::model::{Body, Exchange, Key, Purpose, Report, Verdict};
 use complaints::Complaint;
 use fields::Field;
+use refusal::Refused;
 pub use values::PLACEHOLDER;
 
 const AMOUNT: &str = "amount";
@@ -47,15 +48,6 @@ struct Line {
     may_try: bool,
     /// It changes data that the corridor chose, and so is wrong for another corridor.
     is_corridor_data: bool,
-}
-
-/// One refusal, with what was refused.
-struct Refusal<'a> {
-    suite: &'a Suite,
-    resource: &'a Resource,
-    /// The body as the suite has it, with its templates.
-    body: Value,
-    holds_secret: bool,
 }
 
 impl Fixes {
@@ -89,15 +81,12 @@ impl Fixes {
     pub fn learn(&mut self, suite: &Suite, resource: &Resource, exchange: &Exchange) {
         let Some(answer) = exchange.outcome.answer().filter(|_| is_refusal(exchange)) else { return };
         let holds_secret = ["[secret", "%5Bsecret"].iter().any(|mark| exchange.request.body.contains(mark));
-        let refusal = Refusal { suite, resource, body: resource.body.as_written(), holds_secret };
-        let complaints = complaints::read(if answer.is_page() { "" } else { &answer.body }, &refusal.body);
+        let refused = Refused { suite, resource, body: resource.body.as_written(), holds_secret };
+        let complaints = complaints::read(if answer.is_page() { "" } else { &answer.body }, &refused.body);
         let names_a_field = complaints.iter().any(|complaint| !complaint.field.is_empty());
         let (mut unanswered, mut has_answered) = (Vec::new(), false);
         for complaint in &complaints {
-            let sets_amount = self.learn_amount(&refusal, complaint).is_some();
-            let is_answered = self.learn_corridor(&refusal, complaint, sets_amount).is_some()
-                || sets_amount
-                || self.learn_field(&refusal, complaint).is_some();
+            let is_answered = self.learn_from(&refused, complaint);
             has_answered |= is_answered;
             // Beside errors about fields, the others are headings such as "Validation failed".
             if !is_answered && (!complaint.field.is_empty() || !names_a_field) {
@@ -135,155 +124,79 @@ impl Fixes {
         Revision { vars: vars.collect(), layer: json!({ "resources": resources }) }
     }
 
-    fn learn_amount(&mut self, refusal: &Refusal, complaint: &Complaint) -> Option<()> {
-        let is_generated = |json: &Value| json.to_string().contains("fake.amount");
-        let is_amount = match fields::value_at(&refusal.body, &complaint.field) {
-            Some(value) if !complaint.field.is_empty() => is_generated(value),
-            // A transaction has no amount of its own, but pays that of its quote.
-            _ => {
-                let mut sources = refusal.suite.inputs(refusal.resource).chain([refusal.resource]);
-                values::is_about_money(&complaint.reason())
-                    && sources.any(|source| is_generated(&source.body.as_written()))
-            }
-        };
-        if !is_amount || !values::is_too_low(&complaint.text) || !refusal.suite.vars.contains_key(AMOUNT) {
-            return None;
+    /// Says whether a line now answers the complaint.
+    fn learn_from(&mut self, refused: &Refused, complaint: &Complaint) -> bool {
+        if let Some(amount) = refused.higher_amount(complaint) {
+            self.set_variable(AMOUNT, amount, refused, complaint);
+            return true;
         }
-        let most_sent = Faker::new(refusal.suite.smallest_amount().ok()?).largest_amount();
-        let minimum = values::minimum(&complaint.text, most_sent);
-        let value = minimum.map_or(PLACEHOLDER.to_owned(), |minimum| minimum.normalize().to_string());
-        let line = Line { may_try: minimum.is_some(), ..Line::for_variable(value, refusal, complaint) };
-        self.vars.insert(AMOUNT, line);
-        Some(())
+        let asked_for = refused.corridor_with_such_data(complaint);
+        if asked_for.is_some() || refused.rejects_corridor(complaint) {
+            return self.change_corridor(asked_for, refused, complaint);
+        }
+        self.change_field(refused, complaint).is_some()
     }
 
-    /// Chooses the corridor that the server names, or else one that it has not refused yet.
-    fn learn_corridor(
-        &mut self,
-        refusal: &Refusal,
-        complaint: &Complaint,
-        is_about_amount: bool,
-    ) -> Option<()> {
-        let (suite, text) = (refusal.suite, &complaint.text);
-        let (corridors, current) = (suite.choices.get(CORRIDOR)?, suite.var(Tenant::Own, CORRIDOR)?);
-        let is_about_corridor = if complaint.field.is_empty() {
-            !is_about_amount && (values::is_about_corridor(text) || values::names_country(text, current))
-        } else {
-            let sent = fields::value_at(&refusal.body, &complaint.field)?.as_str()?;
-            values::names_country(sent, current) && !values::is_unwanted(text)
-        };
-        if !is_about_corridor {
-            return None;
-        }
-        self.refused_corridors.insert(current.to_owned());
+    fn set_variable(&mut self, name: &'static str, value: String, refused: &Refused, complaint: &Complaint) {
+        let reason = format!("{}, {}", refused.resource.name, complaint.reason());
+        let may_try = value != PLACEHOLDER;
+        self.vars.insert(name, Line { value: value.into(), reason, may_try, is_corridor_data: false });
+    }
+
+    /// Chooses the corridor that the server asks for, or else one that it has not refused yet.
+    fn change_corridor(&mut self, asked_for: Option<&str>, refused: &Refused, complaint: &Complaint) -> bool {
+        self.refused_corridors.extend(refused.corridor().map(str::to_owned));
         self.bodies.values_mut().for_each(|body| body.lines.retain(|_, line| !line.is_corridor_data));
-        let left: Vec<_> =
-            corridors.iter().filter(|it| !self.refused_corridors.contains(*it)).cloned().collect();
-        let line = match left.iter().find(|corridor| values::names_country(text, corridor)) {
-            Some(named) => Line::for_variable(named.clone(), refusal, complaint),
-            // Another resource's refusal may have been more exact.
-            None if self.corridor().is_some_and(|chosen| chosen != current) => return Some(()),
-            None if left.is_empty() => return self.vars.shift_remove(CORRIDOR).and(None),
-            None => {
-                let mut line = Line::for_variable(left[0].clone(), refusal, complaint);
-                line.reason +=
-                    &format!(" (it does not say which it takes; left to try: {})", left.join(", "));
-                line
-            }
-        };
-        self.vars.insert(CORRIDOR, line);
-        Some(())
+        let all = refused.suite.choices.get(CORRIDOR).into_iter().flatten();
+        let left: Vec<_> = all.filter(|it| !self.refused_corridors.contains(*it)).cloned().collect();
+        let is_named = |it: &&String| asked_for == Some(it) || values::names_country(&complaint.text, it);
+        if let Some(named) = left.iter().find(is_named) {
+            self.set_variable(CORRIDOR, named.clone(), refused, complaint);
+        } else if left.is_empty() {
+            self.vars.shift_remove(CORRIDOR);
+        } else if !self.has_left_corridor(refused) {
+            self.set_variable(CORRIDOR, left[0].clone(), refused, complaint);
+            self.vars[CORRIDOR].reason += &format!(" (it names no other; the suite has {})", left.join(", "));
+        }
+        !left.is_empty()
     }
 
-    fn corridor(&self) -> Option<&str> {
-        self.vars.get(CORRIDOR)?.value.as_str()
+    /// Whether another refusal has already led away from the corridor that this body was for.
+    fn has_left_corridor(&self, refused: &Refused) -> bool {
+        self.vars.get(CORRIDOR).is_some_and(|line| line.value.as_str() != refused.corridor())
     }
 
-    fn learn_field(&mut self, refusal: &Refusal, complaint: &Complaint) -> Option<()> {
-        let (field, value) = refusal.mend(complaint)?;
-        let in_list =
-            (1..field.len()).find(|steps| refusal.at(&field[..*steps]).is_some_and(Value::is_array));
-        let (outer, inner) = field.split_at(in_list.unwrap_or(field.len()));
-        let is_corridor_data = refusal.suite.is_chosen_by(CORRIDOR, refusal.resource, outer);
-        if is_corridor_data
-            && self.corridor().is_some_and(|it| Some(it) != refusal.suite.var(Tenant::Own, CORRIDOR))
-        {
+    fn change_field(&mut self, refused: &Refused, complaint: &Complaint) -> Option<()> {
+        let (field, value) = refused.new_value(complaint)?;
+        let to_list =
+            (1..field.len()).find(|steps| refused.at(&field[..*steps]).is_some_and(Value::is_array));
+        let (outer, in_list) = field.split_at(to_list.unwrap_or(field.len()));
+        let is_corridor_data =
+            refused.suite.chosen_values(CORRIDOR, refused.resource, outer).next().is_some();
+        if is_corridor_data && self.has_left_corridor(refused) {
             return Some(());
         }
-        let lines = &mut self.bodies.entry(refusal.resource.name.clone()).or_default().lines;
-        let is_ours = refusal.at(&field).is_none() || lines.contains_key(outer);
-        // A write that pays is priced by the user's own values, so none of them changes unasked and no number joins them.
-        let keeps_price = refusal.resource.largest_price == Price::Free
-            || (is_ours && number_in(&value).is_none())
-            || (value == OMIT && refusal.at(&field).and_then(number_in).is_none());
-        let may_try = keeps_price && (value != PLACEHOLDER || refusal.at(&field).is_none());
-        if lines.keys().any(|known| known.len() > outer.len() && known.starts_with(outer)) {
+        let lines = &mut self.bodies.entry(refused.resource.name.clone()).or_default().lines;
+        let has_closer_line = lines.keys().any(|known| known.len() > outer.len() && known.starts_with(outer));
+        if has_closer_line {
             return Some(());
         }
-        if inner.is_empty()
-            && value == PLACEHOLDER
-            && lines.get(outer).is_some_and(|line| line.value == value)
-        {
-            return refusal.at(outer).is_none().then_some(());
+        let (earlier, is_new) = (lines.get(outer), refused.at(&field).is_none());
+        if value == PLACEHOLDER && earlier.is_some_and(|line| line.value == value) {
+            // If the placeholder was sent, the user should see what the server said of it.
+            return is_new.then_some(());
         }
+        let is_users = !is_new && (earlier.is_none_or(|line| !line.may_try) || !in_list.is_empty());
+        let may_try = refused.keeps_price(&field, &value, is_users) && (is_new || value != PLACEHOLDER);
         let mut line = Line { value, reason: complaint.reason(), may_try, is_corridor_data };
-        if !inner.is_empty() {
-            let earlier = lines.get(outer);
-            let list = earlier.map(|line| &line.value).or(refusal.at(outer));
-            let mut list = list.filter(|_| !refusal.holds_secret)?.clone();
-            set_in_list(&mut list, inner, line.value)?;
+        if !in_list.is_empty() {
+            let list = earlier.map(|line| &line.value).or(refused.at(outer));
+            line.value = with_item_changed(list.filter(|_| !refused.holds_secret)?, in_list, line.value)?;
             line.may_try &= earlier.is_none_or(|earlier| earlier.may_try);
-            line.value = list;
         }
         lines.retain(|known, _| !outer.starts_with(known));
         lines.insert(outer.to_vec(), line);
         Some(())
-    }
-}
-
-impl Refusal<'_> {
-    fn at(&self, field: &[String]) -> Option<&Value> {
-        fields::value_at(&self.body, field)
-    }
-
-    /// The field that the complaint is about, and a value for it. Nothing where a patch would do no good.
-    fn mend(&self, Complaint { field, text }: &Complaint) -> Option<(Field, Value)> {
-        // A server may name `zipcode` and mean `address.zipcode`.
-        let is_known = self.at(field).is_some() || values::is_missing(text);
-        let field =
-            fields::ending_in(field, &self.body).filter(|_| !is_known).unwrap_or_else(|| field.clone());
-        let (name, current) = (field.last()?, self.at(&field));
-        let is_key = self.resource.key.as_ref().is_some_and(|key| key.name == field.join("."));
-        let is_in_unknown_list = current.is_none()
-            && (1..=field.len())
-                .any(|end| field[end - 1].parse::<usize>().is_ok() && self.at(&field[..end]).is_none());
-        if is_key || is_in_unknown_list || !self.body.is_object() {
-            return None;
-        }
-        let value = match current {
-            Some(_) if values::is_unwanted(text) => Some(OMIT.into()),
-            Some(Value::Object(_) | Value::Array(_)) => return None,
-            Some(current) if self.names_a_record(current) => return None,
-            Some(current)
-                if values::is_too_low(text) && values::is_about_money(&format!("{name} {text}")) =>
-            {
-                minimum_for(current, text)
-            }
-            _ => values::wanted(name, current, text),
-        };
-        Some((field, value.unwrap_or(PLACEHOLDER.into())))
-    }
-
-    fn names_a_record(&self, value: &Value) -> bool {
-        let names = Template::leaf(value.as_str().unwrap_or_default().to_owned()).names();
-        names.iter().any(|name| self.suite.resources.contains_key(name.split('.').next().unwrap_or_default()))
-    }
-}
-
-impl Line {
-    fn for_variable(value: String, refusal: &Refusal, complaint: &Complaint) -> Self {
-        let reason = format!("{}, {}", refusal.resource.name, complaint.reason());
-        Self { value: value.into(), reason, may_try: true, is_corridor_data: false }
     }
 }
 
@@ -293,30 +206,16 @@ impl BodyFixes {
     }
 }
 
-impl Complaint {
-    fn reason(&self) -> String {
-        let name = self.field.last().filter(|name| !self.text.contains(*name));
-        name.map_or_else(|| self.text.clone(), |_| format!("{}: {}", self.field.join("."), self.text))
-    }
-}
-
-fn number_in(value: &Value) -> Option<Decimal> {
-    numbers::spelling(value).map_or_else(|| decimal(value), |text| decimal(&text.into()))
-}
-
-fn minimum_for(current: &Value, text: &str) -> Option<Value> {
-    let minimum = values::minimum(text, number_in(current)?)?;
-    let is_text = current.is_string() && numbers::spelling(current).is_none();
-    if is_text { Some(format!("{minimum:.2}").into()) } else { numbers::as_typed(&minimum.to_string()) }
-}
-
 /// Within a list a patch removes nothing, so the field is left out of the copy.
-fn set_in_list(list: &mut Value, field: &[String], value: Value) -> Option<()> {
-    if value != OMIT {
-        return fields::set(list, field, value);
+fn with_item_changed(list: &Value, field: &[String], value: Value) -> Option<Value> {
+    let mut list = list.clone();
+    if value == OMIT {
+        let (name, parent) = field.split_last()?;
+        patch::take(list.pointer_mut(&super::paths::pointer(parent))?, name)?;
+    } else {
+        fields::set(&mut list, field, value)?;
     }
-    let (name, parent) = field.split_last()?;
-    super::patch::take(list.pointer_mut(&fields::pointer(parent))?, name).map(drop)
+    Some(list)
 }
 
 fn is_refusal(exchange: &Exchange) -> bool {

@@ -135,7 +135,23 @@ fn the_words_of_a_refusal_choose_the_line() {
         ("quote", r#"{"errors":{"toCurrency":["must be one of COP"]}}"#, r#"corridor.default = "CO""#),
         ("quote", r#"{"message":"Corridor USD-BRL is not enabled"}"#, r#"corridor.default = "MX""#),
         ("beneficiary", r#"{"errors":{"address.countryCode":["only CO"]}}"#, r#"corridor.default = "CO""#),
-        // No patch can mend these.
+        (
+            "beneficiary",
+            r#"{"errors":{"documents[0].type":["must be one of cc"]}}"#,
+            r#"corridor.default = "CO""#,
+        ),
+        (
+            "recipient_account",
+            r#"{"message":"accountNumber is not a valid CLABE"}"#,
+            r#"corridor.default = "MX""#,
+        ),
+        (
+            "recipient_account",
+            r#"{"message":"bankCode must be one of 002, 237"}"#,
+            r#"payoutMethod.bankCode = "002""#,
+        ),
+        ("sender", r#"{"message":"Unsupported country"}"#, ""),
+        // No patch can fix these.
         ("transaction", r#"{"errors":{"quoteId":["has expired"],"externalId":["is too long"]}}"#, ""),
         ("transaction", r#"{"detail":[{"loc":["header","x-channel"],"msg":"Field required"}]}"#, ""),
         ("transaction", r#"{"message":"The X-Channel header is required"}"#, ""),

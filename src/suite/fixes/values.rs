@@ -60,8 +60,8 @@ pub fn is_unwanted(text: &str) -> bool {
     UNWANTED.is_match(text)
 }
 
-pub fn is_missing(text: &str) -> bool {
-    MISSING.is_match(text)
+pub fn is_missing_field(field: &[String], text: &str) -> bool {
+    !field.is_empty() && MISSING.is_match(text) && !TOO_LOW.is_match(text)
 }
 
 pub fn is_about_corridor(text: &str) -> bool {
@@ -73,6 +73,13 @@ pub fn names_country(text: &str, country: &str) -> bool {
     let is_code = |word: &str| word.len() <= 3 && word.chars().all(|letter| letter.is_ascii_uppercase());
     text.split(|letter: char| !letter.is_alphanumeric())
         .any(|word| is_code(word) && word.starts_with(country))
+}
+
+/// Whether the text holds a value that is one word, or the name of a generated one: `curp` for `{{ fake.curp }}`.
+pub fn names_value(text: &str, value: &str) -> bool {
+    let name = value.trim_start_matches("{{ fake.").trim_end_matches(" }}");
+    let mut words = text.split(|letter: char| !letter.is_alphabetic());
+    !name.is_empty() && words.any(|word| word.eq_ignore_ascii_case(name))
 }
 
 pub fn is_about_money(text: &str) -> bool {
