@@ -71,7 +71,8 @@ impl Complaint {
 /// `body` is what was sent: it settles the spelling of a field, and which words of a sentence name one.
 pub fn read(answer: &str, body: &Value) -> Vec<Complaint> {
     let mut found = Vec::new();
-    match serde_json::from_str(answer.trim_start_matches('\u{feff}')) {
+    let answer = answer.trim_start_matches('\u{feff}');
+    match serde_json::from_str(answer) {
         Ok(json) => collect(&json, &Field::new(), false, &mut found),
         Err(_) => add(&mut found, &Field::new(), answer),
     }
