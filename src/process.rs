@@ -19,7 +19,7 @@ const SHOWN_LINES: usize = 15;
 const SHOWN_BYTES: usize = 2 << 10;
 
 /// A process that has left the group may keep the pipe open for ever.
-const LAST_OUTPUT: Duration = Duration::from_millis(500);
+const LAST_OUTPUT: Duration = Duration::from_secs(3);
 
 /// Dropping it kills the whole group.
 pub struct Process {

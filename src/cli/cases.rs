@@ -43,7 +43,7 @@ pub struct CheckArgs {
     #[arg(long, value_name = "N")]
     pub concurrency: Option<NonZeroUsize>,
     /// How long a case waits before its later retries and reads [default: 1s]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, overrides_with = "settle")]
     pub settle: Option<Duration>,
     /// How long to wait for late payouts after the last retry. A read may be out of date for this long [default: 30s; 2s in demo]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, env = unless_blank("RETRYSAFE_WATCH"))]

@@ -25,6 +25,7 @@ pub struct Change {
     pub number: usize,
     pub is_timestamp: bool,
     /// A timestamp in whole seconds may have moved within its first second, which most controls cannot show.
+    /// What a request does after a wait moves it by two.
     pub may_be_rounding: bool,
 }
 
@@ -59,7 +60,7 @@ impl Case<'_> {
                 difference,
                 number: after.0,
                 is_timestamp,
-                may_be_rounding: is_one_tick(was, is) && !has_outlasted_tick(self.history, before.1, field),
+                may_be_rounding: is_one_tick(was, is),
             });
         }
     }
@@ -68,16 +69,6 @@ impl Case<'_> {
 fn is_one_tick(was: &Value, is: &Value) -> bool {
     let times = state::timestamp(was).zip(state::timestamp(is));
     times.is_some_and(|((was, digits), (is, _))| digits == 0 && is - was == 1_000_000_000)
-}
-
-/// Whether the value that the field has in `sighting` was seen for a second or longer.
-fn has_outlasted_tick(history: &History, sighting: &Exchange, field: &str) -> bool {
-    let mut with_it = history.exchanges.iter().filter(|other| {
-        other.purpose.record() == sighting.purpose.record()
-            && other.seen.state.get(field) == sighting.seen.state.get(field)
-    });
-    let first_and_last = with_it.next().zip(with_it.next_back());
-    first_and_last.is_some_and(|(first, last)| last.sent_us >= first.ended_us + 1_000_000)
 }
 
 pub fn is_control(history: &History, exchange: &Exchange) -> bool {

@@ -33,10 +33,8 @@ fn ids_tell(case: &Case, intents: &Intents) -> bool {
     let plain = intents.values().filter(|intent| intent.first().attempt.call.key == Key::Fresh);
     let originals: Vec<_> = plain.filter_map(|intent| intent.original).collect();
     let is_supplied = |one: &Try| {
-        one.id().is_some_and(|id| {
-            one.attempt.key.as_deref() == Some(id)
-                || one.exchange.request.url.split('/').skip(3).any(|part| part == id)
-        })
+        one.id()
+            .is_some_and(|id| one.attempt.key.as_deref() == Some(id) || one.exchange.request.has_in_path(id))
     };
     let ids: Vec<_> = originals.iter().filter_map(Try::id).collect();
     let repeats = ids.iter().enumerate().any(|(index, id)| ids[..index].contains(id));

@@ -140,8 +140,8 @@ impl<'a> Spot<'a> {
         let repeats =
             history.events.iter().filter(|event| event.what == Occurrence::RepeatedAfterError).count();
         let is_suspect = others.failed == 0 && (is_applications || recurred > 0);
-        // No round can follow the late replay. If its retries failed too, the step counts as not played.
-        let is_last_chance = matches!(history.plan.get(self.last_step), Some(Step::LateReplay(_)));
+        // No round can follow a late step. If its retries failed too, the step counts as not played.
+        let is_last_chance = history.plan.get(self.last_step).is_some_and(Step::is_late);
         match (is_suspect, is_clean_now || is_last_chance) {
             (false, true) => Blame::Passing,
             _ if repeats < MOST_REPEATS => Blame::Open,

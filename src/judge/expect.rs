@@ -58,7 +58,8 @@ fn refusal(terms: &Terms, call: &Call, situation: &Situation, exchange: &Exchang
     if status >= 500 && !call.body.is_invalid() && !terms.status.is_in_flight(status) {
         return Meaning::Unheard;
     }
-    let named = exchange.seen.names.as_deref().filter(|_| terms.status.replayed.is_empty());
+    let named =
+        exchange.seen.names.as_deref().filter(|_| terms.is_any_api() || terms.status.replayed.is_empty());
     let names_record = match situation.id {
         Some(id) => named == Some(id),
         None => named.is_some() && situation.may_be_running,

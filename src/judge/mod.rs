@@ -25,7 +25,7 @@ use effects::Effects;
 pub use expiry::{Expiry, expiry_of};
 use intents::Intents;
 pub use refusals::EXPIRY_ROUNDING_US;
-pub use state::{is_whole_second, same};
+pub use state::same;
 
 /// Judges each case of a server's run afresh, in the report's order and without `--strict`.
 pub fn judge_report(report: &Report) -> Vec<Judgement> {

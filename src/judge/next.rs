@@ -9,7 +9,8 @@ use super::expect::Meaning;
 use super::intents::{Try, intents};
 use super::proof::{Landing, landing};
 use super::reads::staleness;
-use crate::model::{History, Step, Terms};
+use super::state::is_whole_second;
+use crate::model::{History, Terms};
 
 /// The least that a key may stay "in progress", however short the watch.
 const LEAST_PATIENCE: Duration = Duration::from_secs(3);
@@ -40,6 +41,24 @@ pub fn pause(waited: Duration, limit: Duration) -> Option<Duration> {
     let left = limit.checked_sub(waited).filter(|left| !left.is_zero())?;
     // A timer may fire a moment early.
     Some(waited.clamp(SHORTEST_PAUSE, LONGEST_PAUSE).min(left + Duration::from_millis(5)))
+}
+
+/// How long a case must wait before its later steps, whatever `--settle` says. An expiry in whole seconds shows a
+/// change a second later. A record's timestamp needs two, since one tick may come of a job just after the write.
+pub fn least_wait(history: &History) -> Duration {
+    let mut seen = history.exchanges.iter().map(|exchange| &exchange.seen);
+    if seen
+        .clone()
+        .flat_map(|seen| seen.state.values())
+        .filter_map(|value| value.as_str())
+        .any(is_whole_second)
+    {
+        Duration::from_secs(2)
+    } else if seen.any(|seen| seen.expires.as_deref().is_some_and(is_whole_second)) {
+        Duration::from_secs(1)
+    } else {
+        Duration::ZERO
+    }
 }
 
 /// After a create of `record`. `slowest` is the longest that a successful create has taken in this run, and `asked`
@@ -148,6 +167,15 @@ pub fn best_cut(terms: &Terms, history: &History, cuts: &[usize]) -> usize {
     cuts.iter().copied().max_by_key(rank).unwrap_or_default()
 }
 
+/// The other records whose retry after a hang-up said "new". That is right if the request never arrived, so only a
+/// further retry shows a server that forgets such a key each time.
+pub fn unproven_cuts(terms: &Terms, history: &History, cuts: &[usize], best: usize) -> Vec<usize> {
+    let intents = intents(terms, history);
+    let is_unproven =
+        |record: &usize| *record != best && landing(terms, &intents[record]) == Landing::Unproven;
+    cuts.iter().copied().filter(is_unproven).collect()
+}
+
 /// What can still settle a doubt about a case.
 #[derive(Debug, PartialEq)]
 pub enum Remedy {
@@ -167,7 +195,7 @@ pub fn remedy(terms: &Terms, history: &History) -> Option<Remedy> {
     }
     let spots = errors::spots(history, &intents);
     let open: Vec<_> = spots.iter().filter(|spot| spot.blame(history) == Blame::Open).collect();
-    let before_watch = history.plan.iter().take_while(|step| !matches!(step, Step::LateReplay(_))).count();
+    let before_watch = history.steps_before_watch();
     match open.iter().map(|spot| spot.last_step + 1).max() {
         Some(last) => Some(Remedy::Repeat {
             steps: if history.steps_done < before_watch { before_watch } else { last },

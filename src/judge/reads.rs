@@ -123,6 +123,10 @@ fn judge_read<'a>(case: &mut Case<'a>, intents: &Intents, seen: &mut Sightings<'
             case.breach(Topic::Read, difference.likely(causes::READ_WRITES));
         }
     }
+    // Anything may have touched the record by then, and no control could show it.
+    if case.history.is_late(read) {
+        return;
+    }
     let suspect = seen.suspect.take();
     if let Some(before) = seen.previous.replace((number, read)) {
         seen.was_compared = true;

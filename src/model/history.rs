@@ -234,6 +234,16 @@ fn without_spare_room<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -
 }
 
 impl History {
+    /// How many of the planned steps come before the watch.
+    pub fn steps_before_watch(&self) -> usize {
+        self.plan.iter().take_while(|step| !step.is_late()).count()
+    }
+
+    /// Whether the request belongs to a step that is played late in the watch.
+    pub fn is_late(&self, exchange: &Exchange) -> bool {
+        exchange.place.and_then(|place| self.plan.get(place.step)).is_some_and(Step::is_late)
+    }
+
     /// Each exchange with its number.
     pub fn numbered(&self) -> impl Iterator<Item = (usize, &Exchange)> + Clone {
         (1..).zip(&self.exchanges)
@@ -346,6 +356,11 @@ impl Request {
             (self.method, self.body) = ("POST".to_owned(), body.to_string());
         }
         self
+    }
+
+    /// Whether the text is one whole part of the URL's path.
+    pub fn has_in_path(&self, text: &str) -> bool {
+        self.url.split(['/', '?']).skip(3).any(|part| part == text)
     }
 
     pub fn add_query(&mut self, name: &str, value: &str) {

@@ -35,6 +35,8 @@ pub enum Step {
     /// Deactivates the accounts that were made for the record alone.
     CloseAccounts(usize),
     Read(usize),
+    /// Reads a deactivated record late in the watch, to see that it has stayed so.
+    LateRead(usize),
     ReadRelated(usize),
     /// Reads what says whether the record can be used.
     ReadReady(usize),
@@ -97,18 +99,7 @@ impl Step {
     }
 
     pub fn record(&self) -> Option<usize> {
-        match self {
-            Self::Prepare(record)
-            | Self::Deactivate(record)
-            | Self::DeactivateBurst(record, _)
-            | Self::Cancel(record)
-            | Self::CloseAccounts(record)
-            | Self::Read(record)
-            | Self::ReadRelated(record)
-            | Self::ReadReady(record)
-            | Self::Expire { record, .. } => Some(*record),
-            _ => self.call().map(|call| call.record),
-        }
+        { *self }.record_mut().copied()
     }
 
     /// The same step, about other records.
@@ -119,18 +110,35 @@ impl Step {
             | Self::LateReplay(call)
             | Self::Burst { call, .. }
             | Self::Cut { call, .. } => *call = call.renumbered(number),
+            other => other.record_mut().into_iter().for_each(|record| *record = number(*record)),
+        }
+        self
+    }
+
+    fn record_mut(&mut self) -> Option<&mut usize> {
+        match self {
+            Self::Create(call)
+            | Self::Measure(call)
+            | Self::LateReplay(call)
+            | Self::Burst { call, .. }
+            | Self::Cut { call, .. } => Some(&mut call.record),
             Self::Prepare(record)
             | Self::Deactivate(record)
             | Self::DeactivateBurst(record, _)
             | Self::Cancel(record)
             | Self::CloseAccounts(record)
             | Self::Read(record)
+            | Self::LateRead(record)
             | Self::ReadRelated(record)
             | Self::ReadReady(record)
-            | Self::Expire { record, .. } => *record = number(*record),
-            Self::Settle => {}
+            | Self::Expire { record, .. } => Some(record),
+            Self::Settle => None,
         }
-        self
+    }
+
+    /// Whether it is played late in the watch, when every case has ended.
+    pub fn is_late(&self) -> bool {
+        matches!(self, Self::LateReplay(_) | Self::LateRead(_))
     }
 
     pub fn is_wait(&self) -> bool {

@@ -143,8 +143,7 @@ impl Statuses {
 
     /// Whether only a known key gets the status.
     pub fn means_replay(&self, status: u16) -> bool {
-        self.already_made.contains(&status)
-            || (self.replayed.contains(&status) && !self.created.contains(&status))
+        self.already_made.contains(&status) || (self.replayed.contains(&status) && !self.is_created(status))
     }
 
     /// Whether only a new record gets the status.

@@ -1,7 +1,7 @@
 //! A deactivation lasts, and repeating it changes nothing.
 
 use super::{Rule, Script, Subject, chosen};
-use crate::model::Step::{Create, Deactivate, Prepare, Read, ReadRelated, Settle};
+use crate::model::Step::{Create, Deactivate, LateRead, Prepare, Read, ReadRelated, Settle};
 use crate::model::{Call, Profile, Topic};
 
 pub const REPEAT: Rule = Rule {
@@ -30,7 +30,7 @@ fn repeat(subject: &Subject) -> Option<Script> {
         (subject.is_thorough(), ReadRelated(0)),
         (true, Read(0)),
     ]);
-    let after = [Deactivate(0), Deactivate(0), Settle, Read(0), Deactivate(0), Settle, Read(0)];
+    let after = [Deactivate(0), Deactivate(0), Settle, Read(0), Deactivate(0), Settle, Read(0), LateRead(0)];
     subject.script(&[Topic::Repeat, Topic::Deactivate, Topic::Read], before.chain(after))
 }
 

@@ -110,7 +110,7 @@ impl FailureCases<'_> {
                 ..report_of(session, case, judgement, history)
             };
             if let Some(trial) =
-                report.judgement.breaches.first().and_then(|breach| report.history.trial_of(breach))
+                report.breaches_to_show().first().and_then(|breach| report.history.trial_of(breach))
             {
                 report.rerun += &format!(" --trial {}", trial.aim);
             }

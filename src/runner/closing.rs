@@ -1,4 +1,4 @@
-//! The end of a run: the watch, the late replays in it, the closing count, and the experiments that a surplus calls for.
+//! The end of a run: the watch, the late steps in it, the closing count, and the experiments that a surplus calls for.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,17 +35,17 @@ pub struct Closed {
     pub logs: Vec<Vec<Exchange>>,
 }
 
-/// `late_replays` are sent near the end of the watch, or at once if there is nothing to count.
+/// `late_steps` are played near the end of the watch, or at once if there is nothing to count.
 pub async fn close(
     session: &Session,
     watch_began_us: u64,
-    late_replays: impl Future,
+    late_steps: impl Future,
     watcher: &impl Fn(Event),
 ) -> Closed {
     let (options, lag) = (&session.options, session.learnt.lag.get());
     session.books.count.borrow_mut().watch_ms = options.watch().as_millis() as u64;
     if session.books.ask(|count| count.records.is_empty()) {
-        late_replays.await;
+        late_steps.await;
         return Closed::default();
     }
     // A payout at the end of the watch takes as long to show as any other.
@@ -53,7 +53,7 @@ pub async fn close(
     let end = Instant::now() + length.saturating_sub(session.since(watch_began_us));
     let margin = (options.settle + lag).min(length / 2);
     let waited = wait_until(session, end - margin, end, watcher).await;
-    late_replays.await;
+    late_steps.await;
     let end = end.max(Instant::now() + margin / 2);
     if waited.and(wait_until(session, end, end, watcher).await).is_err() {
         return Closed::default();
@@ -119,7 +119,9 @@ pub async fn experiment(session: &Session, play_alone: impl AsyncFn(Arc<str>)) {
             let Some(experiment) = experiment.filter(|_| session.halted().is_none()) else { break };
             let began_us = session.now_us();
             play_alone(experiment.suspect.case.clone()).await;
-            if observe(session, book, &experiment, began_us).await.is_err() {
+            let observed = observe(session, book, &experiment, began_us).await;
+            // Another source would only show the same again.
+            if observed.is_err() || session.books.ask(|count| experiment.is_confirmed(count, book)) {
                 return;
             }
         }

@@ -97,7 +97,7 @@ pub fn of_case(suite: &Suite, case: &Case, options: &Options) -> Cost {
                     u64::from(also_at_work) + u64::from(!shows_landing)
                 };
                 further_records += more;
-                2 * (1 + more)
+                2 * (1 + more) + if shows_landing { 0 } else { more }
             }
             Step::Burst { race, copies, .. } => {
                 input_sets += u64::from(!resource.is_action)
@@ -113,7 +113,7 @@ pub fn of_case(suite: &Suite, case: &Case, options: &Options) -> Cost {
                     _ => 1 + u64::from(has_total),
                 }
             }
-            Step::Read(_) => u64::from(!resource.read.is_empty()),
+            Step::Read(_) | Step::LateRead(_) => u64::from(!resource.read.is_empty()),
             Step::ReadRelated(_) => resource.related_reads.len() as u64,
             Step::ReadReady(_) => 1,
             Step::Settle => {
@@ -182,6 +182,10 @@ pub fn of_run(suite: &Suite, cases: &[Case], options: &Options, pace: Option<Non
     ];
     let watch = if cases.iter().any(|case| case.is_counted) { options.watch() } else { Duration::ZERO };
     let time = Duration::try_from_secs_f64(seconds.into_iter().fold(0.0, f64::max)).unwrap_or(Duration::MAX);
+    // Under a pace, the cases that count nothing are still running when the watch begins.
+    let during_watch =
+        cases.iter().filter(|case| !case.is_counted).map(|case| paced(case.cost.requests)).sum();
+    let watch = watch.saturating_sub(Duration::try_from_secs_f64(during_watch).unwrap_or(Duration::MAX));
     Cost { time: time.saturating_add(watch), ..cost }
 }
 

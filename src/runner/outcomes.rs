@@ -35,8 +35,8 @@ pub async fn run_cases(
     let watch_began_us = play_cases(session, plan, &mut all, watcher).await;
 
     let waiting = all.iter_mut().filter_map(|runs| runs.kept.as_mut());
-    let late_replays = join_all(waiting.map(|(_, player)| Box::pin(player.play_late_replays())));
-    let closed = closing::close(session, watch_began_us, late_replays, watcher).await;
+    let late_steps = join_all(waiting.map(|(_, player)| Box::pin(player.play_late_steps())));
+    let closed = closing::close(session, watch_began_us, late_steps, watcher).await;
     closing::experiment(session, async |name| {
         if let Some(case) = plan.cases.iter().find(|case| *case.name == *name) {
             Box::pin(Player::new(session, case, &case.script.steps, case.runs).play(Occasion::Alone(name)))
@@ -61,41 +61,28 @@ pub async fn run_cases(
 }
 
 /// Plays all but the failure cases, which have been played before. Returns when the watch began: at the end of
-/// the last case whose effects are counted, or whose key is replayed late.
+/// the last case whose effects are counted, or that has late steps.
 async fn play_cases<'a>(
     session: &'a Session,
     plan: &'a Plan,
-
     all: &mut [Runs<'a>],
     watcher: &impl Fn(Event),
 ) -> u64 {
-    // After a halt every case still gets its verdict, but none is repeated.
-    let jobs = plan.cases.iter().enumerate().filter(|(_, case)| case.script.failure.is_none()).flat_map(
-        |(index, case)| {
-            (0..case.runs)
-                .take_while(|run| *run == 0 || session.halted().is_none())
-                .map(move |run| (index, case, run))
-        },
-    );
-    let played = futures::stream::iter(jobs).map(|(index, case, run)| async move {
-        let began = Instant::now();
-        let mut player = Player::new(session, case, &case.script.steps, run);
-        player.play(Occasion::Turn(case.name.as_str().into())).await;
-        (index, player, began.elapsed())
-    });
-    let played = played.map(async |played| {
-        let (index, mut player, took) = played.await;
-        let mut judgement = so_far(&player);
-        if player.case.script.is_generated && judgement.verdict == Verdict::Fail {
-            player = Box::pin(shrink::shrink(player)).await;
-            judgement = so_far(&player);
-        }
-        (index, judgement, player, took)
-    });
-    let mut played = pin!(played.buffer_unordered(session.options.cases_at_once(plan.pace)));
+    let side_by_side = |cases: Vec<(usize, &'a Case)>| {
+        // After a halt every case still gets its verdict, but none is repeated.
+        let runs = cases.into_iter().flat_map(move |(index, case)| {
+            let runs = (0..case.runs).take_while(|run| *run == 0 || session.halted().is_none());
+            runs.map(move |run| async move { (index, play_run(session, case, run).await) })
+        });
+        futures::stream::iter(runs).buffer_unordered(session.options.cases_at_once(plan.pace))
+    };
+    // Under a pace, cases that take turns would get only one share of it each time, and so end last.
+    let cases = plan.cases.iter().enumerate().filter(|(_, case)| case.script.failure.is_none());
+    let (first, rest) = cases.partition(|(_, case)| plan.pace.is_some() && case.queue.is_some());
+    let mut played = pin!(side_by_side(first).chain(side_by_side(rest)));
     let mut watch_began_us = 0;
-    while let Some((index, judgement, player, took)) = played.next().await {
-        if player.case.is_counted || player.has_late_replays() {
+    while let Some((index, (judgement, player, took))) = played.next().await {
+        if player.case.is_counted || player.has_late_steps() {
             watch_began_us = session.now_us();
         }
         let runs = &mut all[index];
@@ -107,10 +94,22 @@ async fn play_cases<'a>(
     watch_began_us
 }
 
-/// The verdict on the answers, before the count and the late replays have had their say.
+async fn play_run<'a>(session: &'a Session, case: &'a Case, run: u64) -> (Judgement, Player<'a>, Duration) {
+    let began = Instant::now();
+    let mut player = Player::new(session, case, &case.script.steps, run);
+    player.play(Occasion::Turn(case.name.as_str().into())).await;
+    let (took, mut judgement) = (began.elapsed(), so_far(&player));
+    if case.script.is_generated && judgement.verdict == Verdict::Fail {
+        player = Box::pin(shrink::shrink(player)).await;
+        judgement = so_far(&player);
+    }
+    (judgement, player, took)
+}
+
+/// The verdict on the answers, before the count and the late steps have had their say.
 fn so_far(player: &Player) -> Judgement {
     let mut judgement = judged(player.session, player.terms(), &player.history, Some(&Effects::default()));
-    if player.has_late_replays() && judgement.verdict == Verdict::Inconclusive {
+    if player.has_late_steps() && judgement.verdict == Verdict::Inconclusive {
         let history = History { steps_done: player.history.plan.len(), ..player.history.clone() };
         judgement = judged(player.session, player.terms(), &history, Some(&Effects::default()));
     }
@@ -136,7 +135,7 @@ impl<'a> Runs<'a> {
     /// Whether the rest of the run can still change the verdict.
     fn awaits_the_end(&mut self) -> bool {
         self.kept.as_mut().is_some_and(|(_, player)| {
-            player.case.is_counted || player.has_late_replays() || player.compare_with_others()
+            player.case.is_counted || player.has_late_steps() || player.compare_with_others()
         })
     }
 
@@ -170,6 +169,12 @@ impl<'a> Runs<'a> {
 }
 
 pub fn report_of(session: &Session, case: &Case, judgement: Judgement, history: History) -> CaseReport {
+    let mut rerun = rerun(session, &[case.name.as_str().into()]);
+    let mut evidence = judgement.breaches.iter().flat_map(|breach| &breach.exchanges);
+    // Alone, a case that counts nothing has no watch, so its own waits must be as long.
+    if !case.is_counted && evidence.any(|number| history.is_late(&history.exchanges[number - 1])) {
+        rerun += &format!(" --settle {}ms", case.terms.watch_ms);
+    }
     CaseReport {
         name: case.name.clone(),
         failed_runs: u64::from(judgement.verdict == Verdict::Fail),
@@ -181,7 +186,7 @@ pub fn report_of(session: &Session, case: &Case, judgement: Judgement, history: 
         clauses: case.clauses(),
         duration_ms: 0,
         runs: 1,
-        rerun: rerun(session, &[case.name.as_str().into()]),
+        rerun,
         terms: case.terms.clone(),
         history,
     }

@@ -76,8 +76,14 @@ impl Plan {
             of_all_shards = cases.iter().map(|case| case.name.clone()).collect();
             keep_shard(suite, &mut cases, shard)?;
         }
-        // The cases that pay go first, so that the others run during their watch.
-        cases.sort_by_key(|case| (!case.is_counted, RULES.iter().position(|rule| rule.id == case.rule.id)));
+        // The watch begins when the cases that pay or have late steps have ended, so the others can run during it.
+        cases.sort_by_key(|case| {
+            (
+                !case.is_counted,
+                !case.script.steps.iter().any(Step::is_late),
+                RULES.iter().position(|rule| rule.id == case.rule.id),
+            )
+        });
         choose_controls(&mut cases, !options.counters().is_empty());
         for case in cases.iter_mut().filter(|case| case.skip.is_none()) {
             case.cost = match case.script.failure {

@@ -9,8 +9,8 @@ use super::session::Session;
 use super::steps::{self, Flow};
 use super::turn::Turn;
 use crate::client::Stop;
+use crate::judge::EXPIRY_ROUNDING_US;
 use crate::judge::next::{self, Remedy};
-use crate::judge::{EXPIRY_ROUNDING_US, is_whole_second};
 use crate::model::{Call, Event, History, Occasion, Occurrence, Place, Step, Terms};
 use crate::suite::Resource;
 
@@ -59,7 +59,7 @@ impl<'a> Player<'a> {
         &self.case.terms
     }
 
-    /// Plays all but the late replays. Readings of the count are marked with `occasion`.
+    /// Plays all but the late steps. Readings of the count are marked with `occasion`.
     pub async fn play(&mut self, occasion: Occasion) {
         if self.case.skip.is_some() {
             return;
@@ -69,13 +69,13 @@ impl<'a> Player<'a> {
         self.end(played);
     }
 
-    pub fn has_late_replays(&self) -> bool {
-        let is_late = |step: &Step| matches!(step, Step::LateReplay(_));
-        self.history.stopped.is_none() && self.history.plan.get(self.history.steps_done).is_some_and(is_late)
+    pub fn has_late_steps(&self) -> bool {
+        self.history.stopped.is_none()
+            && self.history.plan.get(self.history.steps_done).is_some_and(Step::is_late)
     }
 
-    pub async fn play_late_replays(&mut self) {
-        if self.has_late_replays() {
+    pub async fn play_late_steps(&mut self) {
+        if self.has_late_steps() {
             let (session, steps) = (self.session, self.history.steps_done..self.history.plan.len());
             let played = session.client.unless_abandoned(self.play_steps(steps)).await;
             self.end(played);
@@ -108,7 +108,7 @@ impl<'a> Player<'a> {
         if self.case.is_counted {
             self.turn = Some(Box::pin(Turn::begin(self, occasion)).await?);
         }
-        let all = self.history.plan.iter().take_while(|step| !matches!(step, Step::LateReplay(_))).count();
+        let all = self.history.steps_before_watch();
         self.play_steps(0..all).await?;
         loop {
             self.compare_with_others();
@@ -205,12 +205,7 @@ impl<'a> Player<'a> {
     }
 
     pub async fn settle(&mut self) -> Result<(), Stop> {
-        let seen = self.history.exchanges.iter().map(|exchange| &exchange.seen);
-        let mut texts = seen.flat_map(|seen| {
-            seen.state.values().filter_map(|value| value.as_str()).chain(seen.expires.as_deref())
-        });
-        // A change to a timestamp in whole seconds shows only a second later.
-        let least = if texts.any(is_whole_second) { Duration::from_secs(1) } else { Duration::ZERO };
+        let least = next::least_wait(&self.history);
         self.round.has_waited = true;
         self.session.client.sleep(self.session.options.settle.max(least) + SETTLE_MARGIN).await
     }

@@ -219,7 +219,7 @@ impl Session {
             reply.id = reply.id.or(key.map(|key| resource.key_as_sent(key)));
         }
         // An action may answer with the record that it acts on, which is listed already.
-        let is_parents = |id: &str| resource.is_action && request.url.split('/').any(|part| part == id);
+        let is_parents = |id: &str| resource.is_action && request.has_in_path(id);
         if let Some(id) = reply.id.as_deref().filter(|id| Some(*id) != known_id && !is_parents(id)) {
             self.list_as_ours(resource, draft.call().tenant, &draft.scope, id);
         }

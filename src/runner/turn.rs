@@ -216,14 +216,16 @@ impl Turn {
                     books.turns.blind.borrow_mut().remove(&source);
                     break;
                 }
+                let pause = next::pause(waited, limit);
                 // The payment may have been rejected since its answer.
-                if source == Source::Total && look % 2 == 1 && books.access(book).listing.is_some() {
+                let is_worth_asking = look % 2 == 1 || (pause.is_none() && waits);
+                if source == Source::Total && is_worth_asking && books.access(book).listing.is_some() {
                     session.take_reading(log, book, Source::List, occasion.clone()).await?;
                     if has_shown() {
                         break;
                     }
                 }
-                let Some(pause) = next::pause(waited, limit) else {
+                let Some(pause) = pause else {
                     books.turns.blind.borrow_mut().extend(waits.then_some(source));
                     break;
                 };

@@ -107,7 +107,9 @@ fn each_lawful_variation_passes_and_only_open_ones_are_noted() {
     jobs.push(all);
     let alarms = side_by_side(jobs, |variations| {
         let flags: String = variations.iter().map(|variation| format!(" --variation {variation}")).collect();
-        let ran = retrysafe(&format!("demo --no-skips{flags}")).run();
+        // Together, their waits and retries can use up the demo's short watch.
+        let watch = if variations.len() > 1 { " --watch 6s" } else { "" };
+        let ran = retrysafe(&format!("demo --no-skips{flags}{watch}")).run();
         let has_notes = ran.report().cases.iter().any(|case| !case.judgement.notes.is_empty());
         // Idempotent accounts are the safer behaviour, so they are the one open point that gets no note.
         let is_open = variations
@@ -136,6 +138,16 @@ fn a_background_job_is_no_alarm_where_whole_seconds_hide_most_of_its_changes() {
     retrysafe(&format!("demo {flags} --exact remittances::sender::lost")).run().exits(0);
     let flags = "--variation whole-seconds --fault sender-level-read-touches --watch 1s";
     retrysafe(&format!("demo {flags} --exact remittances::sender::read-safe")).run().exits(1);
+}
+
+#[test]
+fn an_account_that_is_active_again_late_in_the_watch_fails_and_so_does_its_rerun() {
+    let flags = "--fault recipient-account-delete-reverts --settle 10ms --watch 1500ms";
+    let ran =
+        retrysafe(&format!("demo {flags} recipient_account::repeat transaction::keyless")).run().exits(1);
+    assert_eq!(ran.kinds(), [Kind::StillActive]);
+    let rerun = ran.report().cases.swap_remove(0).rerun;
+    retrysafe(rerun.strip_prefix("retrysafe ").unwrap()).run().exits(1);
 }
 
 #[test]

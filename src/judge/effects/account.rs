@@ -43,8 +43,8 @@ impl<'a> Account<'a> {
         if retrying.is_empty() { self.cases() } else { retrying }
     }
 
-    /// Whether the last reading of the source holds all that these payments are due to add.
-    pub fn has_shown(&self, source: Source) -> bool {
+    /// Whether the last reading of the source holds all that these payments are due to add, on any of `bases`.
+    pub fn has_shown(&self, source: Source, bases: &[Basis]) -> bool {
         let due = || {
             self.payments.iter().filter(|it| it.need == Need::Due && it.record.standing != Standing::Input)
         };
@@ -53,14 +53,14 @@ impl<'a> Account<'a> {
             let unlisted = self.rows.unlisted.iter().filter(|it| it.need == Need::Due).count();
             return self.rows.anonymous.iter().filter(|row| row.seen_us > first.sent_us).count() >= unlisted;
         }
-        let least = |payment: &Payment| match source {
-            Source::Total => {
-                [payment.asked, payment.worth.net].into_iter().flatten().min().unwrap_or_default()
-            }
-            _ => Decimal::ZERO,
+        let least = |payment: &Payment| {
+            let amounts = bases.iter().filter_map(|basis| basis.of_payment(payment));
+            amounts.filter(|amount| *amount > Decimal::ZERO).min().unwrap_or_default()
         };
+        // Fees may vary a little, but not by half a payment.
+        let margin = due().map(least).min().unwrap_or_default() / Decimal::TWO;
         let rise = counters::rise_since(self.book, source, first.sent_us);
-        rise.is_some_and(|rise| rise > Decimal::ZERO && rise >= due().map(least).sum())
+        rise.is_some_and(|rise| rise > Decimal::ZERO && rise + margin >= due().map(least).sum())
     }
 
     /// Whether the payment was accepted, and was not rejected or held before a count could show it.

@@ -69,7 +69,7 @@ pub fn write(terms: &Terms, one: &Try) -> Write {
         _ => Told::Refused,
     };
     // An action may answer with the record that it acts on, whose row was there before.
-    let is_parents = |id: &&str| terms.is_action && exchange.request.url.split('/').any(|part| part == *id);
+    let is_parents = |id: &&str| terms.is_action && exchange.request.has_in_path(id);
     Write {
         book: attempt.book,
         key: attempt.key.clone(),

@@ -12,7 +12,9 @@ use crate::model::{Count, Occasion, Source};
 /// Whether the last reading of the source holds what these records are due to add.
 pub fn has_shown(count: &Count, book: usize, source: Source, records: &[usize]) -> bool {
     let account = Account::of_records(count, book, records);
-    if !account.has_shown(source) {
+    let bases =
+        if source == Source::Total { calibrate(count, &account.book.resource).bases } else { Vec::new() };
+    if !account.has_shown(source, &bases) {
         return false;
     }
     if !source.is_counter() {
@@ -89,6 +91,10 @@ pub fn experiment(count: &Count, book: usize) -> Option<Experiment> {
 }
 
 impl Experiment {
+    pub fn is_confirmed(&self, count: &Count, book: usize) -> bool {
+        matches!(Account::of(count, book).outcome(self.source, self.basis), Outcome::Confirmed(_))
+    }
+
     /// Whether the play that is under way has left a surplus so far.
     pub fn has_hit(&self, count: &Count, book: usize) -> bool {
         let points = Account::of(count, book).series(self.source, self.basis);

@@ -41,6 +41,14 @@ fn a_replay_must_lead_to_the_first_result() {
 }
 
 #[test]
+fn a_redirect_to_the_first_record_is_allowed_although_the_suite_lists_other_replays() {
+    let mut terms = any(Replay);
+    terms.status.replayed = vec![200, 201, 409];
+    check(&terms, [send(201, "a"), naming(303, "a"), other_key("b")], "pass, noting replay refused");
+    assert_eq!([201, 409].map(|status| terms.status.means_replay(status)), [false, true]);
+}
+
+#[test]
 fn answers_that_cannot_tell_a_replay_from_a_new_record_need_a_count() {
     for id in ["", "constant"] {
         check(&any(Replay), [send(201, id), send(201, id), other_key(id)], UNCLEAR);

@@ -103,6 +103,14 @@ fn a_cut_counts_only_if_it_reached_the_application() {
 }
 
 #[test]
+fn a_retry_that_was_told_new_after_a_cut_is_sent_once_more_unless_later_steps_do_that() {
+    let unproven = |status, best| {
+        crate::judge::next::unproven_cuts(&stated(&[Lost]), &after_cut([send(status, "a")]), &[0], best)
+    };
+    assert_eq!([unproven(202, 1), unproven(202, 0), unproven(200, 1)], [vec![0], vec![], vec![]]);
+}
+
+#[test]
 fn a_keys_scope_is_the_tenant() {
     let ours = || send(202, "a").sent("name", "Ana").shows("name", "Ana");
     let theirs =

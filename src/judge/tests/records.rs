@@ -29,6 +29,18 @@ fn a_timestamp_may_move_only_if_it_moves_on_untouched_records_too() {
 }
 
 #[test]
+fn one_tick_of_whole_seconds_may_be_a_job_that_a_stale_read_hid_and_two_may_not() {
+    let touched = |line: Line, second| line.shows("updatedAt", &time(second).replace(".000", ""));
+    let moved_to = |second| {
+        let judged =
+            [touched(send(202, "a"), 0), touched(read(0, 200), 0).after(2), touched(send(200, "a"), second)];
+        judged.into_iter().chain([touched(control(202, "c"), 10), touched(read(9, 200), 10).after(4)])
+    };
+    check(&stated(&[Replay]), moved_to(1), PASS);
+    check(&stated(&[Replay]), moved_to(2), "replay state-changed");
+}
+
+#[test]
 fn a_replay_does_not_start_an_approval_again() {
     let status = |value: &str| {
         let readiness = Readiness { value: value.to_owned(), is_ready: value == "Approved" };

@@ -48,7 +48,13 @@ pub async fn cut(
         cuts.push(call.record);
     }
     // The later retries go to the record that shows the most.
-    player.round.records.insert(planned, next::best_cut(terms, &player.history, &cuts));
+    let best = next::best_cut(terms, &player.history, &cuts);
+    player.round.records.insert(planned, best);
+    for record in next::unproven_cuts(terms, &player.history, &cuts, best) {
+        if create::create(player, Call { record, ..call }).await? == Flow::EndRound {
+            return Ok(Flow::EndRound);
+        }
+    }
     Ok(Flow::GoOn)
 }
 

@@ -42,7 +42,7 @@ pub async fn play(player: &mut Player<'_>, step: Step, place: Place) -> Result<F
         Step::DeactivateBurst(record, race) => Box::pin(burst::deactivations(player, record, race)).await?,
         Step::Cancel(record) => Box::pin(deactivate::cancel(player, record)).await?,
         Step::CloseAccounts(record) => Box::pin(deactivate::close_accounts(player, record)).await?,
-        Step::Read(record) => Box::pin(read::record(player, record)).await?,
+        Step::Read(record) | Step::LateRead(record) => Box::pin(read::record(player, record)).await?,
         Step::ReadRelated(record) => Box::pin(read::related(player, record)).await?,
         Step::ReadReady(record) => Box::pin(read::readiness(player, record, player.round.has_waited)).await?,
         Step::Settle => player.settle().await?,

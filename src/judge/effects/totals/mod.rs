@@ -77,8 +77,9 @@ impl Totals<'_> {
 
     /// What a request for `asked` adds. No answer shows that, so the fee is carried over: flat, or in proportion.
     fn would_pay(&self, payment: &Payment, asked: Option<Decimal>) -> Sums {
+        let made_here = self.payments.iter().filter(|it| it.need != Need::Absent);
         let priced =
-            [payment].into_iter().chain(self.payments).find_map(|it| it.asked.zip(self.basis.of_payment(it)));
+            [payment].into_iter().chain(made_here).find_map(|it| it.asked.zip(self.basis.of_payment(it)));
         let Some((asked, (its_asked, its_worth))) = asked.zip(priced) else { return Sums::new() };
         let in_proportion = asked.checked_mul(its_worth).and_then(|product| product.checked_div(its_asked));
         [asked + its_worth - its_asked]
