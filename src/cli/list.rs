@@ -59,7 +59,7 @@ fn table(args: &ListArgs) -> anyhow::Result<String> {
     if !plan.left_out.is_empty() {
         writeln!(
             text,
-            "Left out, because given accounts cannot be made again: {}.",
+            "Left out, because they need new accounts and only given ones can be used: {}.",
             plan.left_out.join(", ")
         )?;
     }
@@ -68,43 +68,49 @@ fn table(args: &ListArgs) -> anyhow::Result<String> {
 
 fn trials(plan: &Plan) -> String {
     let usual = |case: &Case| Some(case.script.failure?.trials_for(USUAL_STEPS, 1) as u64 * case.runs);
-    match plan.cases.iter().filter_map(usual).sum::<u64>() {
-        0 => String::new(),
-        usual => format!(
-            "It also causes faults in the backend: {} if a payment has {USUAL_STEPS} steps, and {} at most. The backend's restarts add to the time.\n",
-            count(usual as usize, "trial"),
-            plan.cost.most_trials
-        ),
+    let usual: u64 = plan.cases.iter().filter_map(usual).sum();
+    if usual == 0 {
+        return String::new();
     }
+    format!(
+        "It also causes faults in the backend: {} if a payment has {USUAL_STEPS} steps, and {} at most. \
+         The backend's restarts add to the time.\n",
+        count(usual as usize, "trial"),
+        plan.cost.most_trials
+    )
 }
 
 fn summary(plan: &Plan, options: &Options) -> String {
     let (cost, caps) = (plan.cost, plan.cost.with_headroom(options));
-    let payments = match (cost.money.is_zero(), cost.unpriced) {
-        (true, 0) => "no payments".to_owned(),
-        (false, 0) => format!("up to {:.2} in payments, not counting fees", cost.money),
-        (true, unpriced) => format!("{unpriced} writes that may pay, amount unknown"),
-        (false, unpriced) => format!(
-            "up to {:.2} in payments and {unpriced} more writes that may pay, amount unknown",
-            cost.money
-        ),
-    };
     let pace =
         plan.pace.map_or("On a quick server".to_owned(), |rate| format!("At {rate} requests a minute"));
-    let watch = if plan.cases.iter().any(|case| case.is_counted) { ", the watch included" } else { "" };
-    let spend = match options.max_spend.unwrap_or(caps.money) {
-        _ if cost.unpriced > 0 => {
-            "; --max-spend needs the variable `amount`, or `money` in the suite".to_owned()
-        }
-        _ if cost.money.is_zero() => String::new(),
-        cap => format!(" or at {cap:.2} paid (--max-spend)"),
+    let is_watched = plan.cases.iter().any(|case| case.is_counted);
+    let watch = if is_watched { ", including the wait for late payouts (--watch)" } else { "" };
+    let spend = if cost.unpriced > 0 {
+        "; --max-spend needs the variable `amount`, or `money` in the suite".to_owned()
+    } else if cost.money.is_zero() {
+        String::new()
+    } else {
+        format!(" or at {:.2} paid (--max-spend)", options.max_spend.unwrap_or(caps.money))
     };
     format!(
-        "About {} requests, set-up and clean-up included, and {payments}.\n\
+        "About {} requests, set-up and clean-up included, and {}.\n\
          {pace}, that takes about {:.0} s{watch}.\n\
          A run stops at {} requests (--max-requests){spend}.\n",
         cost.requests,
+        payments(cost),
         cost.time.as_secs_f64().ceil(),
         options.max_requests.unwrap_or(caps.requests)
     )
+}
+
+fn payments(Cost { money, unpriced, .. }: Cost) -> String {
+    match (money.is_zero(), unpriced) {
+        (true, 0) => "no payments".to_owned(),
+        (false, 0) => format!("up to {money:.2} in payments, not counting fees"),
+        (true, _) => format!("{unpriced} writes that may pay, amount unknown"),
+        (false, _) => {
+            format!("up to {money:.2} in payments and {unpriced} more writes that may pay, amount unknown")
+        }
+    }
 }

@@ -30,11 +30,11 @@ impl Rerun {
         Self(format!("{} {}", self.0, shlex::try_quote(word).unwrap_or_default()))
     }
 
-    /// A shell command may hold a password.
-    fn command(self, name: &str, command: &Option<String>) -> Self {
-        match command {
-            Some(line) if holds_secret(line) => self.secret(name, "", &format!("{name}_command")),
-            _ => self.flag(name, command),
+    /// A shell command may hold a password, and `variable` then stands for it.
+    fn command(self, name: &str, line: Option<&String>, variable: &str) -> Self {
+        match line {
+            Some(line) if holds_secret(line) => self.secret(name, "", variable),
+            _ => self.flag(name, line),
         }
     }
 
@@ -90,7 +90,7 @@ impl Rerun {
             .pem("ca-cert", &args.ca_cert)
             .pem("client-cert", &args.client_cert)
             .pem("client-key", &args.client_key)
-            .command("signer", &args.signer)
+            .command("signer", args.signer.as_ref(), "signer_command")
             .flag("allow-host", &args.allow_host)
             .switch("http1", args.http1)
             .flag("rate", args.rate.map(|rate| format!("{rate}/min")))
@@ -100,10 +100,7 @@ impl Rerun {
     /// `--trial` is left to the failure that it repeats.
     pub fn backend(mut self, args: &BackendArgs) -> Self {
         for (number, line) in (1..).zip(&args.start) {
-            self = match holds_secret(line) {
-                true => self.secret("start", "", &format!("start_command_{number}")),
-                false => self.flag("start", [line]),
-            };
+            self = self.command("start", Some(line), &format!("start_command_{number}"));
         }
         for (flag, pairs) in [("tap", &args.tap), ("provider", &args.provider)] {
             for pair in pairs {
@@ -127,7 +124,7 @@ impl Rerun {
             .flag("repeat", args.repeat)
             .time("settle", args.settle)
             .time("watch", args.watch)
-            .command("count", &args.count)
+            .command("count", args.count.as_ref(), "count_command")
             .flag("race-width", args.race_width)
             .flag("race-rounds", args.race_rounds)
             .switch("strict", args.strict)

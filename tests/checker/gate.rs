@@ -7,7 +7,7 @@ use crate::support::{retrysafe, sandbox};
 #[test]
 fn the_settings_file_holds_the_gate_and_flags_beat_it() {
     let server = sandbox(&["sender-wrong-new-status"], &[]);
-    let settings = "profile = 'smoke'\nskip = ['::race', 'transaction']\nseed = 7\n\
+    let settings = "profile = 'smoke'\nskip = ['::race', 'beneficiary']\nseed = 7\n\
                     [targets.ci]\nno_skips = true\nstrict = true\nbaseline = 'known.toml'";
     let run = |flags: &str, known: &str| {
         let cli = retrysafe(&format!("run --settings ci/gate.toml --target ci {flags}")).against(&server);
@@ -17,13 +17,13 @@ fn the_settings_file_holds_the_gate_and_flags_beat_it() {
     let report = failed.report();
     assert_eq!((report.run.profile, report.run.seed), (Profile::Smoke, 7));
     assert!(report.run.no_skips && report.run.strict);
-    assert!(report.cases.iter().all(|case| case.rule != "race" && case.resource != "transaction"));
+    assert!(report.cases.iter().all(|case| case.rule != "race" && case.resource != "beneficiary"));
     run("", &std::fs::read_to_string(failed.folder.path().join("found.toml")).unwrap()).exits(0);
 
-    let by_flag = run("beneficiary --skip ::replay", "").exits(0);
-    assert_eq!(by_flag.cases(Verdict::Pass), ["beneficiary::race"]);
-    let by_name = run("--exact remittances::beneficiary::race", "").exits(0);
-    assert_eq!(by_name.cases(Verdict::Pass), ["beneficiary::race"]);
+    let by_flag = run("beneficiary --skip ::race", "").exits(0);
+    assert_eq!(by_flag.cases(Verdict::Pass), ["beneficiary::replay"]);
+    let by_name = run("--exact remittances::beneficiary::replay", "").exits(0);
+    assert_eq!(by_name.cases(Verdict::Pass), ["beneficiary::replay"]);
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn given_accounts_leave_nothing_skipped_in_any_profile_unless_one_is_missing() {
     for profile in ["smoke", "standard", "thorough"] {
         list(&format!("--profile {profile}")).run().exits(0).says(" 0 of them skipped");
     }
-    list("").run().says("cannot be made again: remittances::funding_account::race.");
+    list("").run().says("only given ones can be used: remittances::funding_account::race.");
     list("funding_account::race").run().exits(2).says("cannot run on given accounts");
     let lost_secret = list("").env("RETRYSAFE_DISPOSABLE_FUNDING_ACCOUNT_ID", "").run();
     lost_secret.says(" 1 of them skipped").says("set disposable_funding_account_id");
