@@ -111,12 +111,12 @@ pub struct Waits {
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum Profile {
-    /// The four headline rules on every route, with no waits and no claim on payouts
+    /// A quick check of the main rules on every route. It does not count payouts
     Smoke,
-    /// Every clause
+    /// Every clause of the contract, with payouts counted
     #[default]
     Standard,
-    /// Every variation on every route, generated sequences and long waits
+    /// Also every variation on every route, random sequences of requests, and long waits
     Thorough,
 }
 
