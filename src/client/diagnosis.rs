@@ -110,7 +110,7 @@ fn no_answer(connection: &Connection, origin: &str, why: &str, outcome: &Outcome
         )
     } else if says(&["timed out"]) {
         format!(
-            "{origin} gave no whole answer in time ({why}). Check that it is healthy, or raise --timeout."
+            "{origin} did not finish its answer in time ({why}). Check that it is healthy, or raise --timeout."
         )
     } else if is_tls {
         let hint = if connection.identity_pem.is_some() {
@@ -129,7 +129,8 @@ fn no_answer(connection: &Connection, origin: &str, why: &str, outcome: &Outcome
 fn missing_certificate(connection: &Connection, origin: &str, why: &str) -> String {
     match connection.identity_pem {
         None => format!(
-            "{origin} needs a client certificate ({why}). Give it as --client-cert FILE and --client-key FILE."
+            "{origin} needs a client certificate ({why}). Give it as --client-cert FILE and --client-key FILE, \
+             or in RETRYSAFE_CLIENT_CERT and RETRYSAFE_CLIENT_KEY."
         ),
         Some(_) => format!(
             "{origin} refused our client certificate ({why}). Check that --client-cert is for this environment and has not expired."

@@ -145,6 +145,17 @@ fn doctor_keeps_to_the_caps_and_to_given_accounts() {
 }
 
 #[test]
+fn doctor_pays_once_however_many_passes_it_takes() {
+    let server = Picky::new(|route, body| {
+        (route == "senders" && body["nationality"].is_null())
+            .then(|| json!({ "nationality": ["is required"] }))
+    });
+    let ran = server.cli("doctor --create").vars(server.sandbox.given_accounts()).run().exits(3);
+    ran.says("[resources.sender.patch] # nationality: is required");
+    assert_eq!(server.sandbox.payouts().len(), 1);
+}
+
+#[test]
 fn each_corridor_sends_its_own_data() {
     for (corridor, currency, phone, document, account) in [
         ("BR", "BRL", r"\+55119\d{8}", r"\d{11}", r"\d{8}"),

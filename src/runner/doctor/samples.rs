@@ -68,7 +68,9 @@ impl<'a> Sampler<'a> {
             resource.body.as_written() != old.resources[&resource.name].body.as_written()
         };
         for resource in new.resources.values() {
-            if has_changed(resource) || new.needs(resource).any(has_changed) {
+            let mut made_parents =
+                new.needs(resource).filter(|parent| self.given.record(&parent.name).is_none());
+            if has_changed(resource) || made_parents.any(has_changed) {
                 self.accepted.remove(&resource.name);
             }
         }
