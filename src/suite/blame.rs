@@ -64,11 +64,14 @@ impl Source {
             if let Some(shape) = self.merged[table][name]["like"].as_str() {
                 ways.push([&["shapes".to_owned(), shape.to_owned()], rest].concat());
             }
-            if let [key, fields @ ..] = rest
+            if let [key, field @ ..] = rest
                 && key == "body"
-                && let Some(patch) = patch_that_sets(&self.merged[table][name], fields)
             {
-                ways.insert(0, [&[table.clone(), name.clone()], &patch[..], fields].concat());
+                let patches = patches_that_set(&self.merged[table][name], field).into_iter();
+                let patches = patches.map(|patch| [&mistake.way[..2], &patch, field].concat());
+                // Several `when` tables may set the field. The user's own is the likely one.
+                let written_in = |way: &Vec<String>| self.documents.iter().position(|it| it.has(way));
+                ways.splice(0..0, patches.min_by_key(|way| written_in(way).unwrap_or(usize::MAX)));
             }
         }
         let places = ways.iter().flat_map(|way| self.documents.iter().map(move |document| (document, way)));
@@ -84,7 +87,7 @@ impl Source {
         suspects.find_map(|name| {
             let way = ["resources", name, "body"].map(str::to_owned).to_vec();
             let mut later = self.documents.iter().take_while(|document| !std::ptr::eq(*document, blamed));
-            let document = later.find(|document| document.find(&way).0 == way.len())?;
+            let document = later.find(|document| document.has(&way))?;
             let message = format!(
                 "this replaces the whole inherited body, which breaks {} ({}). \
                  To change only some fields, put them under [resources.{name}.patch]",
@@ -104,17 +107,18 @@ impl Source {
     }
 }
 
-/// The keys of the resource's `patch`, or else of its first `when` table, that holds this field of the body.
-fn patch_that_sets(resource: &Value, field: &[String]) -> Option<Vec<String>> {
-    let pointer = pointer(field);
-    let sets_field = |patch: &Value| !field.is_empty() && patch.pointer(&pointer).is_some();
+/// The keys of the resource's `patch` if it sets this field of the body, or else of each `when` table that does.
+fn patches_that_set(resource: &Value, field: &[String]) -> Vec<Vec<String>> {
+    let sets_field = |patch: &Value| !field.is_empty() && patch.pointer(&pointer(field)).is_some();
     if sets_field(&resource["patch"]) {
-        return Some(vec!["patch".to_owned()]);
+        return vec![vec!["patch".to_owned()]];
     }
-    resource["when"].as_object()?.iter().find_map(|(var, tables)| {
-        let (choice, _) = tables.as_object()?.iter().find(|(_, table)| sets_field(table))?;
-        Some(vec!["when".to_owned(), var.clone(), choice.clone()])
-    })
+    let mut found = Vec::new();
+    for (var, tables) in resource["when"].as_object().into_iter().flatten() {
+        let tables = tables.as_object().into_iter().flatten().filter(|(_, table)| sets_field(table));
+        found.extend(tables.map(|(choice, _)| vec!["when".to_owned(), var.clone(), choice.clone()]));
+    }
+    found
 }
 
 fn find_missing(root: &Value, schema: &Value, value: &Value, way: &str, missing: &mut Vec<String>) {

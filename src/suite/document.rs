@@ -120,6 +120,10 @@ impl Document {
         found
     }
 
+    pub fn has(&self, way: &[String]) -> bool {
+        self.find(way).0 == way.len()
+    }
+
     pub fn blame(&self, mistake: &Mistake) -> anyhow::Error {
         let way = if mistake.way.is_empty() { String::new() } else { mistake.way.join(".") + ": " };
         self.error(self.find(&mistake.way).1, format!("{way}{}", mistake.message))

@@ -71,6 +71,11 @@ fn a_mistake_is_blamed_on_what_the_user_wrote() {
             "mine.toml:2: resources.quote.patch.x",
         ),
         (
+            suite("extends = 'remittances'\nresources.quote.when.corridor.MX.toCurrency = '{{ nope }}'")
+                .var("corridor", "MX"),
+            "mine.toml:2: resources.quote.when.corridor.MX.toCurrency",
+        ),
+        (
             suite("extends = 'remittances'\nresources.quote.body.toCurrency = 'MXN'"),
             "[resources.quote.patch]",
         ),
