@@ -6,8 +6,8 @@ use std::io::Write;
 use super::coverage::Mark;
 use super::explain::{in_brief, lay_out, payments_left};
 use super::layout::{BOLD, CHANGED, DIM, PLAIN, Sheet, style};
-use super::lead::Lead;
-use super::overview::{Group, worst_kind};
+use super::lead::{Lead, rank};
+use super::overview::Group;
 use super::text::{count, some_of};
 use super::{Folder, Overview, baseline, effects};
 use crate::model::CaseReport;
@@ -81,7 +81,7 @@ impl Console<'_> {
         } else if cases.len() > IN_FULL {
             cases = failures.iter().take(IN_FULL).map(|group| group.cases[0]).collect();
         }
-        cases.sort_by_cached_key(|case| (Reverse(Mark::of(case)), worst_kind(case)));
+        cases.sort_by_cached_key(|case| (Reverse(Mark::of(case)), rank(case)));
         for case in cases {
             sheet.gap();
             lay_out(sheet, case, &report.clauses, verbose);

@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use super::closing::is_closing;
 use super::currency::currency;
 use super::search;
-use crate::model::{CaseReport, Excess, Finding, Kind, Role, Source};
+use crate::model::{CaseReport, Excess, Finding, Kind, Role, Source, Topic};
 
 pub fn headline(case: &CaseReport, finding: &Finding) -> String {
     let line = match &finding.excess {
@@ -29,7 +29,7 @@ fn of_excess(excess: &Excess, currency: Option<&str>) -> String {
             Source::Total => format!("Paid too much: {extra} more than expected"),
             Source::Provider => format!("Paid more than once: {extra} extra payout{plural} in this run"),
             Source::Command => format!("Done more than once: --count is {extra} too high in this run"),
-            Source::List => format!("Duplicate record: {extra} extra row{plural} in the list"),
+            Source::List => format!("Duplicate record: {extra} extra row{plural} in the list in this run"),
         };
     };
     let found = due.sum.saturating_add(excess.extra);
@@ -55,10 +55,18 @@ fn times(found: Decimal, due: Decimal) -> Option<String> {
     Some(if times == Decimal::TWO { "twice".to_owned() } else { format!("{times} times") })
 }
 
+pub fn is_about_payment(case: &CaseReport, finding: &Finding) -> bool {
+    if case.history.conduct.is_none() {
+        return case.terms.clauses.contains_key(&Topic::Effect);
+    }
+    let mut creates =
+        finding.exchanges.iter().filter_map(|number| search::client_create(&case.history, *number));
+    creates.any(|create| create.role == Role::Payment)
+}
+
 fn of_kind(case: &CaseReport, finding: &Finding) -> String {
     let history = &case.history;
-    let mut creates = finding.exchanges.iter().filter_map(|number| search::client_create(history, *number));
-    let is_payment = creates.any(|create| create.role == Role::Payment);
+    let is_payment = is_about_payment(case, finding);
     let risk = if is_payment { "Can pay twice" } else { "Can create a duplicate" };
     let counts_payouts = history.backend.is_some()
         || (case.terms.sources.contains(&Source::Total) && !case.terms.is_any_api());
@@ -122,7 +130,7 @@ mod tests {
             (Command, "2.0", Some(("2", 1)), None, "Done twice: --count rose by 4 instead of 2"),
             (Command, "7", None, None, "Done more than once: --count is 7 too high in this run"),
             (List, "1", Some(("1", 1)), None, "Duplicate record: 2 rows in the list instead of 1"),
-            (List, "3", None, None, "Duplicate record: 3 extra rows in the list"),
+            (List, "3", None, None, "Duplicate record: 3 extra rows in the list in this run"),
         ] {
             let due = due.map(|(sum, records)| Due { sum: sum.parse().unwrap(), records });
             let excess = Excess { source, extra: extra.parse().unwrap(), due, path: None };

@@ -1,6 +1,6 @@
-//! What a failed case leads with, in every format.
+//! What a failed case leads with, and which case comes first, in every format.
 
-use super::headline::headline;
+use super::headline::{headline, is_about_payment};
 use crate::model::{CaseReport, Finding, Kind};
 
 pub struct Lead<'a> {
@@ -27,4 +27,10 @@ impl<'a> Lead<'a> {
         let explanation = breaches.into_iter().find(explains).unwrap_or(worst);
         Some(Self { worst, explanation, headline: headline(case, worst) })
     }
+}
+
+/// Sorts the worst case first: by its worst breach, and then payments before other records.
+pub fn rank(case: &CaseReport) -> impl Ord + use<> {
+    let worst = case.breaches_to_show().first().copied();
+    (worst.is_none(), worst.map(|breach| (breach.kind, !is_about_payment(case, breach))))
 }

@@ -4,10 +4,10 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::compare::{Change, compare};
 use super::coverage::{Clause, Mark, coverage};
-use super::lead::Lead;
+use super::lead::{Lead, rank};
 use super::text::{count, millis, some_of};
 use super::{baseline, effects};
-use crate::model::{CaseReport, Exit, Finding, Kind, Report, Verdict};
+use crate::model::{CaseReport, Exit, Finding, Report, Verdict};
 
 pub struct Overview<'a> {
     pub report: &'a Report,
@@ -46,7 +46,7 @@ impl<'a> Overview<'a> {
         let inconclusive = grouped(marked(Mark::Inconclusive), reason);
         // Among equally bad failures the suite's order stands, which puts the plainest case first.
         let mut failed: Vec<_> = marked(Mark::Fail).collect();
-        failed.sort_by_cached_key(|case| worst_kind(case));
+        failed.sort_by_cached_key(|case| rank(case));
         Self {
             report,
             clauses: coverage(report),
@@ -179,12 +179,6 @@ impl<'a> Overview<'a> {
         }
         reasons
     }
-}
-
-/// What orders failed cases. One with no finding comes last.
-pub(super) fn worst_kind(case: &CaseReport) -> (bool, Option<Kind>) {
-    let kind = case.breaches_to_show().first().map(|breach| breach.kind);
-    (kind.is_none(), kind)
 }
 
 fn cause_of_failure(case: &CaseReport) -> String {

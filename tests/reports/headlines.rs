@@ -62,6 +62,15 @@ fn a_payment_that_got_another_record_is_explained_by_that() {
 }
 
 #[test]
+fn among_equal_failures_a_payment_comes_first() {
+    let [person, mut payment] =
+        ["lost", "replay"].map(|rule| breached(rule, &[("order.replay", "second-record")]));
+    payment["terms"] = json!({ "clauses": { "effect": "order.one-payout" } });
+    let terminal = Workspace::with(&report([person, payment])).run("report run.json").exits(1).out;
+    assert_in_order(&terminal, &["FAIL shop::order::replay", "FAIL shop::order::lost"]);
+}
+
+#[test]
 fn statuses_are_a_difference_only_if_one_is_wrong() {
     let is_marked = |kind: &str, statuses: [u16; 2]| {
         let mut case = breached("replay", &[("order.replay", kind)]);

@@ -10,8 +10,8 @@ use std::io::{self, Write};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::coverage::Mark;
-use super::lead::Lead;
-use super::overview::{Group, worst_kind};
+use super::lead::{Lead, rank};
+use super::overview::Group;
 use super::text::{printable, some_of};
 use super::{Overview, effects, search};
 
@@ -44,7 +44,7 @@ pub fn write(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     let mut order: Vec<_> = (0..report.cases.len()).collect();
     order.sort_by_cached_key(|place| {
         let case = &report.cases[*place];
-        (std::cmp::Reverse(Mark::of(case)), worst_kind(case), case.judgement.notes.is_empty())
+        (std::cmp::Reverse(Mark::of(case)), rank(case), case.judgement.notes.is_empty())
     });
     let open: Vec<_> = overview.failures.iter().take(OPEN).map(|group| &group.cases[0].name).collect();
     let mut written = 0;
