@@ -28,8 +28,8 @@ pub enum Origin {
     Uuid,
     /// The letters that make a name or an e-mail address unique.
     Letters,
-    /// A number whose last four digits may be any.
-    Phone,
+    /// A telephone or document number whose last four digits may be any.
+    Digits,
     /// A Brazilian taxpayer number.
     Cpf,
 }

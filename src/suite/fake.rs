@@ -121,11 +121,11 @@ impl Fake {
     pub fn unique_values(self: &Arc<Self>) -> Vec<Generated> {
         let fields = [
             ("uuid", Origin::Uuid),
-            ("us_phone", Origin::Phone),
-            ("br_phone", Origin::Phone),
-            ("mx_phone", Origin::Phone),
-            ("co_phone", Origin::Phone),
-            ("cedula", Origin::Phone),
+            ("us_phone", Origin::Digits),
+            ("br_phone", Origin::Digits),
+            ("mx_phone", Origin::Digits),
+            ("co_phone", Origin::Digits),
+            ("cedula", Origin::Digits),
             ("cpf", Origin::Cpf),
         ];
         let values = fields.into_iter().filter_map(|(name, origin)| {

@@ -123,7 +123,7 @@ fn in_a_script_it_runs_nothing() {
     let path = format!("{}:{}", workspace.path("bin").display(), std::env::var("PATH").unwrap());
     for script in std::fs::read_dir(workspace.path("reports/curl")).unwrap() {
         let mut shell = workspace.program("sh");
-        Ran::of(shell.arg(script.unwrap().path()).env("PATH", &path).env("RETRYSAFE_API_KEY", "k")).exits(0);
+        Ran::of(shell.arg(script.unwrap().path()).env("PATH", &path).env("RETRYSAFE_API_KEY", "k")).exits(3);
     }
     assert!(workspace.read("arguments").contains("'; touch forged; '$(touch forged)`touch forged`"));
     assert!(!workspace.path("forged").exists());

@@ -1,6 +1,7 @@
 //! The reports, through the real binary: from stored runs that are written here, and from live ones.
 
 mod baseline;
+mod curl;
 mod current;
 mod files;
 mod folder;
