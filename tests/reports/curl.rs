@@ -7,7 +7,8 @@ use retrysafe::sandbox::{Options, Sandbox};
 
 use crate::workspace::{Ran, Workspace};
 
-const TRANSFERS: &str = r#"--var path=/wallet/transfers --var list_path=/wallet/transfers --var body={"amount":12}"#;
+const TRANSFERS: &str =
+    r#"--var path=/wallet/transfers --var list_path=/wallet/transfers --var body={"amount":12}"#;
 
 /// On a starved machine a race or a hang-up can miss its moment, in a run as in a script. Both stop at the first hit.
 const MOST_TRIES: usize = 20;
@@ -58,7 +59,7 @@ fn tells_faulty_from_correct(fault: &str, case: &str, flags: &str) {
     let mut ran = Ran::of(&mut script.command(&sandbox(&[fault])));
     for _ in 1..tries {
         if ran.exit != 1 {
-            ran = Ran::of(script.command(&sandbox(&[fault])).env("ROUNDS", "5"));
+            ran = Ran::of(script.command(&sandbox(&[fault])).env("ROUNDS", "25"));
         }
     }
     ran.exits(1).says("FAULT: ");

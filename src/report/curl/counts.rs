@@ -25,13 +25,13 @@ pub fn of_total<'a>(history: &'a History, requests: &[Numbered]) -> Option<Check
             let rivals = its().filter(|it| made.burst.is_some() && it.burst == made.burst);
             let mut amounts: Vec<_> =
                 rivals.chain([made]).map(|it| amount(it)?.checked_add(fee)).collect::<Option<_>>()?;
-            if !counts_fees {
-                least = least.checked_add(*amounts.iter().min()?)?;
-                smallest = smallest.min(*amounts.iter().min()?);
-            }
+            smallest = smallest.min(*amounts.iter().min()?);
             amounts.extend(
                 its().any(|it| matches!(it.purpose, Purpose::Withdraw { .. })).then_some(Decimal::ZERO),
             );
+            if !counts_fees {
+                least = least.checked_add(*amounts.iter().min()?)?;
+            }
             sums = sums
                 .iter()
                 .flat_map(|sum| amounts.iter().map(|it| sum.checked_add(*it)))
@@ -43,7 +43,7 @@ pub fn of_total<'a>(history: &'a History, requests: &[Numbered]) -> Option<Check
         right.extend(sums.into_iter().filter(|sum| !sum.is_zero()).map(|sum| sum.normalize().to_string()));
     }
     let (total, too_much) = (format!("map({place} | tonumber) | add"), least.checked_add(smallest)?);
-    check.lines = vec![
+    check.lines.extend([
         format!("before={}", answers(&total, &before)),
         format!("after={}", answers(&total, &after)),
         r#"paid=$(jq -n "($after - $before) * 1e8 | round / 1e8"); say "the total rose by $paid""#.to_owned(),
@@ -51,7 +51,7 @@ pub fn of_total<'a>(history: &'a History, requests: &[Numbered]) -> Option<Check
         format!(r#"  [ "$(jq -n "$paid < {too_much}")" = true ] || fault "paid $paid, expected {least}""#),
         format!("  unsure 'the payments add up to {least}' ;;"),
         "esac".to_owned(),
-    ];
+    ]);
     Some(check)
 }
 
@@ -60,7 +60,7 @@ pub fn of_list<'a>(history: &'a History, requests: &[Numbered]) -> Option<Check<
     let id = jq_path(history.exchanges.iter().find_map(|it| it.place_of(Fact::RowId))?);
     let (lists, due) = (check.readings.len(), made(requests).count());
     let ids = format!("map({rows} | map({id}))");
-    check.lines = vec![
+    check.lines.extend([
         format!(
             "rows={}",
             answers(
@@ -75,14 +75,14 @@ pub fn of_list<'a>(history: &'a History, requests: &[Numbered]) -> Option<Check<
             "is_full={}",
             answers(
                 &format!(
-                    "{ids} | add as $all | .[-1] | length > 9 and length % 5 == 0 and (.[-1] as $id | $all | indices($id) | length == 1)"
+                    "{ids} | (last | length > 9 and length % 5 == 0) and (last[-1:] - (.[:{lists}] | add) != [])"
                 ),
                 &format!("{before} {after}")
             )
         ),
         r#"[ "$is_full" = false ] || unsure 'a second record may be on the next page of the list'"#
             .to_owned(),
-    ];
+    ]);
     Some(check)
 }
 
@@ -109,5 +109,8 @@ fn readings<'a>(
     let names = ["before", "after"]
         .map(|when| Vec::from_iter((1..=readings.len()).map(|index| format!("{when}{index}"))).join(" "));
     let must_succeed = first_successes(requests).into_iter().map(|it| it.0).collect();
-    Some((Check { must_succeed, readings, lines: Vec::new() }, names, place))
+    // One that is missing from a sum would look like a payment.
+    let each = names.iter().flat_map(|names| names.split(' ')).map(|name| format!("must_succeed {name}"));
+    let lines = vec![Vec::from_iter(each).join("; ")];
+    Some((Check { must_succeed, readings, lines }, names, place))
 }

@@ -8,7 +8,7 @@ mod shell;
 
 use super::shorten::was_cut;
 use super::text::line;
-use crate::model::{CaseReport, Exchange, Finding, Kind, Outcome, Purpose, Run, Source, Verdict};
+use crate::model::{CaseReport, Exchange, Finding, Kind, Outcome, Purpose, Run, Verdict};
 use checks::Check;
 use requests::{Writer, choose, is_set_up, uses_id};
 pub use shell::quote_if_needed;
@@ -35,9 +35,9 @@ pub fn script(case: &CaseReport, run: &Run) -> Option<String> {
     if !has_script(case) {
         return None;
     }
-    let breaches = &case.judgement.breaches;
-    let checked = breaches.iter().find_map(|finding| Some((finding, plan(case, finding)?)));
-    let finding = checked.as_ref().map(|it| it.0).or(breaches.first());
+    let breaches = case.breaches_to_show();
+    let checked = breaches.iter().find_map(|finding| Some((*finding, plan(case, finding)?)));
+    let finding = checked.as_ref().map(|it| it.0).or(breaches.first().copied());
     let (requests, check) = checked.map_or_else(|| (choose(&case.history, &[]), Check::default()), |it| it.1);
 
     let mut writer = Writer { shell: Shell::default(), targets: &run.targets, headers: String::new() };
@@ -94,7 +94,8 @@ fn heading(case: &CaseReport, finding: Option<&Finding>) -> String {
 fn plan<'a>(case: &'a CaseReport, finding: &Finding) -> Option<(Vec<Numbered<'a>>, Check<'a>)> {
     let history = &case.history;
     let mut evidence: Vec<_> = history.numbered().filter(|it| finding.exchanges.contains(&it.0)).collect();
-    let is_counted = evidence.iter().any(|(_, it)| it.purpose == Purpose::Witness);
+    let is_counted =
+        finding.excess.is_some() || evidence.iter().any(|(_, it)| it.purpose == Purpose::Witness);
     match finding.kind {
         _ if is_counted => evidence.clear(),
         // The others are the same step in later rounds.
@@ -103,7 +104,7 @@ fn plan<'a>(case: &'a CaseReport, finding: &Finding) -> Option<(Vec<Numbered<'a>
     }
     let requests = choose(history, &evidence);
     let check = match finding.kind {
-        Kind::SecondPayout if case.terms.sources.iter().copied().any(Source::is_counter) => None,
+        _ if finding.excess.as_ref().is_some_and(|excess| excess.source.is_counter()) => None,
         Kind::SecondPayout => counts::of_total(history, &requests),
         Kind::SecondRecord if is_counted => counts::of_list(history, &requests),
         _ => checks::of_answers(finding, &case.terms, &evidence, &requests),

@@ -3,7 +3,7 @@
 use percent_encoding::utf8_percent_encode;
 
 use super::checks::Check;
-use super::shell::{Shell, jq_path, occurrences, quote, quote_if_needed};
+use super::shell::{Shell, jq_path, occurrences, quote_if_needed};
 use super::{Numbered, answers, numbers};
 use crate::model::{CutPoint, Exchange, Fact, History, Outcome, Purpose, URL_RESERVED};
 use crate::report::text::line;
@@ -38,7 +38,10 @@ pub fn choose<'a>(history: &'a History, evidence: &[Numbered]) -> Vec<Numbered<'
             attempt.call.control && Some(attempt.call.record) == exchange.purpose.record()
         });
         let is_useful = match &exchange.purpose {
-            Purpose::Witness => false,
+            // Reading the list may be what pays.
+            Purpose::Witness => {
+                exchange.place_of(Fact::Rows).is_some() && evidence.is_empty() && chosen.is_empty()
+            }
             Purpose::SetUp { .. } if exchange.request.method == "GET" => exchange.succeeded(),
             Purpose::SetUp { .. } => chosen.iter().any(|(_, later)| uses_id(later, exchange)),
             _ => !is_control && !matches!(exchange.outcome, Outcome::NotSent { .. }),
@@ -86,10 +89,11 @@ impl Writer<'_> {
                 self.send(&format!("before{index}"), reading);
             }
             let copies = if group.len() > 1 { format!(", {} at once", group.len()) } else { String::new() };
-            self.shell.lines.push(format!("\n# {}{copies}", line(&first.label(), 200)));
+            self.shell.lines.push(format!("\n# {}{copies}", line(&history.label(group[0].0), 200)));
 
             // Other gaps were spent on other cases, or on the run's pace.
             let since = match &first.purpose {
+                Purpose::Witness => None,
                 Purpose::SetUp { .. } if first.request.method != "GET" => None,
                 Purpose::SetUp { .. } => requests[..done].last().map(|(_, it)| it.ended_us),
                 _ => idle_since,
@@ -155,9 +159,12 @@ impl Writer<'_> {
     /// curl's arguments for the request. What they need is set in the lines before.
     fn arguments(&mut self, exchange: &Exchange) -> String {
         let (shell, request) = (&mut self.shell, &exchange.request);
+        let written = shell.lines.len();
         for generated in &exchange.generated {
             shell.generate(generated);
         }
+        let assignments = shell.lines.split_off(written).join("; ");
+        shell.lines.extend((!assignments.is_empty()).then_some(assignments));
         for target in self.targets.iter().map(|target| target.trim_end_matches('/')) {
             if request.url.starts_with(target) && !shell.variables.contains_key(target) {
                 let default = shell.word(target);
@@ -188,6 +195,10 @@ impl Writer<'_> {
             return arguments;
         }
         let word = shell.word(&request.body);
+        if is_set_up(exchange) {
+            return format!("{arguments} --data-raw {word}");
+        }
+        // A retry shows that it has the same body by naming the same variable.
         let body = format!("\"${}\"", shell.bind(&request.body, "body", &word));
         if exchange.outcome == (Outcome::Cut { at: CutPoint::MidBody }) {
             // Promising more than is sent leaves the server waiting in mid-body.
@@ -218,11 +229,7 @@ impl Writer<'_> {
         let name =
             self.shell.bind(id, &stem, &answers(&format!("first | {}", jq_path(place)), &numbers(group)));
         let in_url = utf8_percent_encode(id, URL_RESERVED).to_string();
-        self.shell.bind(
-            &in_url,
-            "escaped_id",
-            &format!("$(jq -nr --arg id \"${name}\" {})", quote("$id | @uri")),
-        );
+        self.shell.bind(&in_url, "escaped_id", &format!("$(printf %s \"${name}\" | jq -Rr @uri)"));
         self.shell.lines.len() > lines
     }
 }
