@@ -78,7 +78,11 @@ pub fn of_answers<'a>(
                     .to_owned(),
             ]
         }
-        Kind::WrongStatus | Kind::MissingEffect => same_status(terms, last.1, &burst(last)),
+        Kind::MissingEffect => vec![format!(
+            "case $(status {1}) in 2*) status {0} | grep -q ^2 || fault 'a refused request succeeded when repeated' ;; esac",
+            first.0, last.0
+        )],
+        Kind::WrongStatus => same_status(terms, last.1, &burst(last)),
         Kind::Refused | Kind::StuckKey | Kind::ServerError | Kind::MissingRecord => {
             let failed = *evidence.iter().rfind(|(_, it)| !it.succeeded())?;
             same_status(terms, failed.1, &burst(failed))
