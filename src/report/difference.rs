@@ -93,7 +93,7 @@ fn correct_statuses(statuses: &Statuses, [one, other]: [&Exchange; 2]) -> Option
 }
 
 /// The record that an exchange is about, and whether it writes to it.
-pub fn subject(exchange: &Exchange) -> Option<(usize, bool)> {
+fn subject(exchange: &Exchange) -> Option<(usize, bool)> {
     match &exchange.purpose {
         Purpose::Create(attempt) => Some((attempt.call.record, true)),
         Purpose::Deactivate { record } => Some((*record, true)),
