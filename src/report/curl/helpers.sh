@@ -21,7 +21,7 @@ cpf() { random 0-9 9 | jq -Rr 'def digit: . + "\(explode | reverse | to_entries 
 
 keep() { # N: writes the curl options that keep the answer as N, and prints their file's name
   : >"$dir/$1.body"; : >"$dir/$1.head"
-  printf '%s\n' silent show-error globoff compressed 'proto "=http,https"' 'max-time 30' "header \"@$headers\"" \
+  printf '%s\n' silent show-error globoff compressed 'proto "=http,https"' 'max-time 30' "header \"@$dir/headers\"" \
     "noproxy \"localhost,127.0.0.1,::1,${no_proxy:-${NO_PROXY:-}}\"" "output \"$dir/$1.body\"" "dump-header \"$dir/$1.head\"" |
     cat - "${CURL_OPTIONS:-/dev/null}" >"$dir/$1" && echo "$dir/$1"
 }

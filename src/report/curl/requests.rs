@@ -187,7 +187,7 @@ impl Writer<'_> {
         // Credentials go by file, where other users of the machine cannot see them.
         let shared = shared.join(" ");
         if self.headers != shared || self.headers.is_empty() {
-            shell.lines.push(format!("headers=$dir/headers; printf '%s\\n' {shared} >\"$headers\""));
+            shell.lines.push(format!("printf '%s\\n' {shared} >\"$dir/headers\""));
             self.headers = shared;
         }
 
