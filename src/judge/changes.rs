@@ -24,9 +24,9 @@ pub struct Change {
     /// The later sighting.
     pub number: usize,
     pub is_timestamp: bool,
-    /// A timestamp in whole seconds may have moved within its first second, which most controls cannot show.
-    /// What a request does after a wait moves it by two.
-    pub may_be_rounding: bool,
+    /// By how much a timestamp in whole seconds moved. A job just after the write may move it by one, which most
+    /// controls cannot show. What a request does after a wait moves it by two.
+    pub ticks: Option<i128>,
 }
 
 /// Records to make and leave alone.
@@ -60,15 +60,15 @@ impl Case<'_> {
                 difference,
                 number: after.0,
                 is_timestamp,
-                may_be_rounding: is_one_tick(was, is),
+                ticks: ticks(was, is),
             });
         }
     }
 }
 
-fn is_one_tick(was: &Value, is: &Value) -> bool {
-    let times = state::timestamp(was).zip(state::timestamp(is));
-    times.is_some_and(|((was, digits), (is, _))| digits == 0 && is - was == 1_000_000_000)
+fn ticks(was: &Value, is: &Value) -> Option<i128> {
+    let ((was, digits), (is, _)) = state::timestamp(was).zip(state::timestamp(is))?;
+    (digits == 0).then_some((is - was) / 1_000_000_000)
 }
 
 pub fn is_control(history: &History, exchange: &Exchange) -> bool {
@@ -114,12 +114,15 @@ impl Controls {
         controls
     }
 
+    fn stood_still(&self) -> bool {
+        self.was_read && !self.moved_when_read && !self.moved_when_repeated
+    }
+
     /// A read may be what moves the field, so one read alone excuses it only if the value says that it moved earlier.
     fn excuse(&self, change: &Change) -> bool {
-        let is_left_alone = self.was_read && !self.moved_when_read && !self.moved_when_repeated;
         self.moved_earlier
             || (self.moved_when_read && self.moved_when_repeated)
-            || (change.may_be_rounding && is_left_alone)
+            || (change.ticks == Some(1) && self.stood_still())
     }
 }
 
@@ -149,7 +152,11 @@ pub fn wanted(case: &Case) -> Option<Untouched> {
     let history = case.history;
     let made = history.events.iter().filter(|event| event.what == Occurrence::LeftUntouched).count();
     let open = case.changes.iter().map(|change| (change, Controls::of(history, &change.field)));
-    let open: Vec<_> = open.filter(|(change, controls)| !controls.excuse(change)).collect();
+    let open: Vec<_> = open
+        .filter(|(change, controls)| {
+            !controls.excuse(change) && has_been_played_again(history, &case.changes, change).is_none()
+        })
+        .collect();
     let (change, _) =
         open.iter().max_by_key(|(change, _)| change.number).filter(|_| can_be_controlled(case))?;
     let later = &history.exchanges[change.number - 1];
@@ -158,9 +165,7 @@ pub fn wanted(case: &Case) -> Option<Untouched> {
     let age = Duration::from_micros(later.ended_us.saturating_sub(about_it.clone().next()?.sent_us));
     let deactivated = about_it.any(|it| matches!(it.purpose, Purpose::Deactivate { .. }));
     // A job that runs now and then may have missed the first control, so a second waits for the whole watch.
-    let is_unexplained = |(change, it): &(&Change, Controls)| {
-        change.is_timestamp && it.was_read && !it.moved_when_read && !it.moved_when_repeated
-    };
+    let is_unexplained = |(change, it): &(&Change, Controls)| change.is_timestamp && it.stood_still();
     let wait = match made {
         0 => age.min(case.terms.watch()) + EXTRA_WAIT,
         1 if open.iter().all(is_unexplained) && case.terms.watch() > age + EXTRA_WAIT => case.terms.watch(),
@@ -169,15 +174,46 @@ pub fn wanted(case: &Case) -> Option<Untouched> {
     Some(Untouched { wait, deactivated })
 }
 
+/// Whole seconds hide a quick job from the controls, and now and then such a job is slow. So a timestamp that moved
+/// only once must move again when the case is played again. Nothing, if that does not apply.
+fn has_been_played_again(history: &History, changes: &[Change], change: &Change) -> Option<bool> {
+    let (controls, seen) = (Controls::of(history, &change.field), &history.exchanges[change.number - 1]);
+    let is_same_move = |other: &Change| {
+        let its = &history.exchanges[other.number - 1];
+        its.purpose.record() == seen.purpose.record()
+            && its.seen.state.get(&change.field) == seen.seen.state.get(&change.field)
+    };
+    let mut moves = changes.iter().filter(|other| other.field == change.field && !controls.excuse(other));
+    if change.ticks.is_none()
+        || controls.excuse(change)
+        || !controls.stood_still()
+        || !moves.all(is_same_move)
+    {
+        return None;
+    }
+    let place = seen.place?;
+    let mut places = history.exchanges.iter().filter_map(|exchange| exchange.place);
+    Some(places.any(|other| other.step == place.step && other.round != place.round))
+}
+
+pub fn needs_another_round(case: &Case) -> bool {
+    let has_had_one = case.history.events.iter().any(|event| event.what == Occurrence::RepeatedAfterChange);
+    let is_unconfirmed = |change| has_been_played_again(case.history, &case.changes, change) == Some(false);
+    !has_had_one && case.changes.iter().any(is_unconfirmed)
+}
+
 pub fn judge(case: &mut Case) {
     let changes = std::mem::take(&mut case.changes);
     let recurs = |field: &str| changes.iter().filter(|change| *change.field == *field).count() > 1;
     for change in &changes {
         let controls = Controls::of(case.history, &change.field);
-        if controls.excuse(change) {
+        let has_been_played_again = has_been_played_again(case.history, &changes, change);
+        if controls.excuse(change) || has_been_played_again == Some(true) {
             continue;
         }
-        if controls.was_read
+        if has_been_played_again == Some(false) {
+            case.doubt(format!("{} changed once, and the case could not be played again", change.field));
+        } else if controls.was_read
             || controls.moved_when_repeated
             || !can_be_controlled(case)
             || !change.is_timestamp

@@ -185,6 +185,8 @@ pub enum Remedy {
         control_burst: Option<usize>,
     },
     LeaveUntouched(Untouched),
+    /// Play the steps again, to see whether a change comes back.
+    ConfirmChange,
 }
 
 pub fn remedy(terms: &Terms, history: &History) -> Option<Remedy> {
@@ -201,6 +203,7 @@ pub fn remedy(terms: &Terms, history: &History) -> Option<Remedy> {
             steps: if history.steps_done < before_watch { before_watch } else { last },
             control_burst: open.iter().find_map(|spot| spot.control_width()),
         }),
+        None if changes::needs_another_round(&case) => Some(Remedy::ConfirmChange),
         None => changes::wanted(&case).map(Remedy::LeaveUntouched),
     }
 }

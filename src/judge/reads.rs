@@ -181,7 +181,7 @@ fn readiness_changed<const N: usize>(case: &mut Case, expected: String, numbers:
         difference,
         number,
         is_timestamp: false,
-        may_be_rounding: false,
+        ticks: None,
     });
 }
 

@@ -61,6 +61,8 @@ pub struct Event {
 pub enum Occurrence {
     /// The steps began again on new records, to see whether an error recurs.
     RepeatedAfterError,
+    /// The steps began again, to see whether a timestamp moves again.
+    RepeatedAfterChange,
     /// The steps began again, because a payment was rejected or held.
     RepeatedAfterRejection,
     /// Records were made and left alone, to see whether they change by themselves.

@@ -124,6 +124,10 @@ impl<'a> Player<'a> {
                     self.note(Occurrence::LeftUntouched);
                     Box::pin(steps::leave_untouched(self, untouched)).await?;
                 }
+                Some(Remedy::ConfirmChange) => {
+                    self.begin_round(Occurrence::RepeatedAfterChange);
+                    Box::pin(self.play_steps(0..all)).await?;
+                }
                 None if self.turn.is_some() && Box::pin(self.needs_live_payment()).await? => {
                     self.begin_round(Occurrence::RepeatedAfterRejection);
                     Box::pin(self.play_steps(0..all)).await?;

@@ -152,6 +152,7 @@ fn of_record(count: &Count, book: usize, index: usize) -> Vec<Payment<'_>> {
         payments.extend(others.map(|write| Payment {
             id: None,
             is_accepted: false,
+            void_us: None,
             ..payment(write, Need::Optional)
         }));
     } else {

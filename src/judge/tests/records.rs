@@ -29,7 +29,7 @@ fn a_timestamp_may_move_only_if_it_moves_on_untouched_records_too() {
 }
 
 #[test]
-fn one_tick_of_whole_seconds_may_be_a_job_that_a_stale_read_hid_and_two_may_not() {
+fn whole_seconds_must_move_by_two_and_do_so_again() {
     let touched = |line: Line, second| line.shows("updatedAt", &time(second).replace(".000", ""));
     let moved_to = |second| {
         let judged =
@@ -37,7 +37,12 @@ fn one_tick_of_whole_seconds_may_be_a_job_that_a_stale_read_hid_and_two_may_not(
         judged.into_iter().chain([touched(control(202, "c"), 10), touched(read(9, 200), 10).after(4)])
     };
     check(&stated(&[Replay]), moved_to(1), PASS);
-    check(&stated(&[Replay]), moved_to(2), "replay state-changed");
+    check(&stated(&[Replay]), moved_to(2), UNCLEAR);
+    for (second, expected) in [(20, PASS), (22, "replay state-changed")] {
+        let again = |status, second| touched(create(Call::to(1), status, "b"), second);
+        let round = [again(202, 20).at(1, 0), again(200, second).after(2).at(1, 2)];
+        check(&stated(&[Replay]), moved_to(2).chain(round), expected);
+    }
 }
 
 #[test]
