@@ -68,7 +68,8 @@ fn keyless(subject: &Subject) -> Option<Script> {
     let header = |call: Call| if subject.suite.ignored_header.is_some() { call.header(0) } else { call };
     let [first, second] = [0, 1].map(|record| header(Call::to(record).key(Key::Absent)));
     if !subject.resource.status.missing_key.is_empty() {
-        return subject.script(&[Topic::Keyless], [Create(first)]);
+        // A refusal is about the missing key only if the same data is accepted with one.
+        return subject.script(&[Topic::Keyless], [Create(Call::to(1)), Create(first.body(Body::DataOf(1)))]);
     }
     subject.script(&[Topic::Keyless, Topic::Effect], [Create(first), Create(second.body(Body::DataOf(0)))])
 }

@@ -53,11 +53,13 @@ fn a_constant_answer_is_no_pass_even_when_whole_answers_are_compared() {
 }
 
 #[test]
-fn an_error_without_a_key_is_a_note_only_if_keyed_requests_work() {
+fn the_answer_to_a_request_without_a_key_counts_only_if_keyed_requests_work() {
     let server = Payments::start(Store { keyless_status: Some(500), ..Store::default() });
     let report = server.check("run keyless", "").run().exits(0).report();
     assert_eq!(report.cases[0].judgement.notes[0].kind, Kind::ServerError);
 
-    let broken = Server::http(Router::new().fallback(async || StatusCode::INTERNAL_SERVER_ERROR));
-    run_extended(&broken.url, "keyless", "").var("body", "{}").run().exits(3);
+    for status in [StatusCode::INTERNAL_SERVER_ERROR, StatusCode::BAD_REQUEST] {
+        let broken = Server::http(Router::new().fallback(async move || status));
+        run_extended(&broken.url, "keyless", "").var("body", "{}").run().exits(3);
+    }
 }

@@ -51,7 +51,7 @@ pub fn judge(exploration: &Exploration, history: &History, statuses: &Statuses) 
     for view in &views {
         match view.standing() {
             Standing::Sound => {}
-            Standing::Breached(found) => findings.push(found),
+            Standing::Breached(found) => findings.push(*found),
             Standing::Unfinished => {
                 doubt.get_or_insert(format!(
                     "{}; the outcome was not seen",

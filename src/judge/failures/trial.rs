@@ -18,7 +18,7 @@ const REPEATS_OF_A_STORED_ERROR: usize = 8;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Standing {
     Sound,
-    Breached(Finding),
+    Breached(Box<Finding>),
     /// The recovery time has not run out, or the controls have not been sent.
     Unfinished,
     /// The evidence fits both a sound backend and a faulty one.
@@ -67,7 +67,7 @@ pub struct TrialView<'a> {
 impl TrialView<'_> {
     pub fn standing(&self) -> Standing {
         if let Some(finding) = self.second_effect() {
-            return Standing::Breached(finding);
+            return Standing::Breached(Box::new(finding));
         }
         if self.has_recovered() {
             return self.completion();
@@ -176,7 +176,13 @@ impl TrialView<'_> {
         let actual =
             format!("the payment was accepted, and was still not paid after {:?}", self.recovery_time());
         let likely = causes::PAYMENT_ABANDONED;
-        Standing::Breached(self.finding(COMPLETES, Kind::MissingEffect, expected, actual, Some(likely)))
+        Standing::Breached(Box::new(self.finding(
+            COMPLETES,
+            Kind::MissingEffect,
+            expected,
+            actual,
+            Some(likely),
+        )))
     }
 
     /// No retry has had the record.
@@ -186,7 +192,9 @@ impl TrialView<'_> {
             let expected = format!("a final answer within {:?}", self.recovery_time());
             let actual = format!("{actual}: {}", self.exchange(last).outcome.summary());
             match is_overdue {
-                true => Standing::Breached(self.finding(RECOVERS, kind, expected, actual, Some(likely))),
+                true => {
+                    Standing::Breached(Box::new(self.finding(RECOVERS, kind, expected, actual, Some(likely))))
+                }
                 false => Standing::Unfinished,
             }
         };
