@@ -23,7 +23,8 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::http_relay::accept_all;
-use crate::transport::{Connection, Secrets};
+use crate::secrets::Secrets;
+use crate::transport::Connection;
 pub use attribution::{Link, PlainPayment};
 pub use follow::Background;
 pub use payouts::{Counting, KeyPlace, ProviderWrite, count_payouts};

@@ -9,8 +9,9 @@ use anyhow::{Context, bail};
 use super::Setup;
 use crate::model::{Outcome, Request};
 use crate::process::{Process, last_lines};
+use crate::secrets::Secrets;
 use crate::shell;
-use crate::transport::{Connection, Secrets, Transport};
+use crate::transport::{Connection, Transport};
 
 /// Every restart waits this much too long on average, and a refused connection costs next to nothing.
 const PROBE_PAUSE: Duration = Duration::from_millis(10);

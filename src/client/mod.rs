@@ -15,8 +15,9 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::model::{Outcome, Request, Tenant};
+use crate::secrets::Secrets;
 use crate::suite::{Scope, Suite, Template};
-use crate::transport::{Connection, Pacer, Secrets, Transport, retry_after};
+use crate::transport::{Connection, Pacer, Transport, retry_after};
 use auth::Credentials;
 pub use diagnosis::diagnose;
 pub use retry::{OnFailure, OutgoingRequest, TRIES};

@@ -1,7 +1,7 @@
 //! What makes two creates different records: the key and the tenant, and nothing else.
 
 use super::{Rule, Script, Subject, chosen};
-use crate::model::Step::Create;
+use crate::model::Step::{Create, Settle};
 use crate::model::{Body, Call, Key, Profile, Topic};
 use crate::suite::KeyIn;
 
@@ -71,7 +71,13 @@ fn keyless(subject: &Subject) -> Option<Script> {
         // A refusal is about the missing key only if the same data is accepted with one.
         return subject.script(&[Topic::Keyless], [Create(Call::to(1)), Create(first.body(Body::DataOf(1)))]);
     }
-    subject.script(&[Topic::Keyless, Topic::Effect], [Create(first), Create(second.body(Body::DataOf(0)))])
+    let steps = chosen([
+        // A payout is known to be missing only if a total holds an earlier one, so other cases get to pay first.
+        (subject.resource.witness.total.is_some(), Settle),
+        (true, Create(first)),
+        (true, Create(second.body(Body::DataOf(0)))),
+    ]);
+    subject.script(&[Topic::Keyless, Topic::Effect], steps)
 }
 
 fn tenant(subject: &Subject) -> Option<Script> {

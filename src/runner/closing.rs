@@ -113,7 +113,8 @@ async fn count(session: &Session, book: usize) -> (Vec<Exchange>, Result<(), Sto
 
 /// Plays each case that may be behind a nameless surplus alone, with pauses between, until the count can tell.
 pub async fn experiment(session: &Session, play_alone: impl AsyncFn(Arc<str>)) {
-    for book in 0..session.books.ask(|count| count.books.len()) {
+    // The counters first, which were opened last: a second effect is worse than a second row.
+    for book in (0..session.books.ask(|count| count.books.len())).rev() {
         for _ in 0..MOST_PLAYS_ALONE {
             let experiment = session.books.ask(|count| watch::experiment(count, book));
             let Some(experiment) = experiment.filter(|_| session.halted().is_none()) else { break };

@@ -1,5 +1,7 @@
 //! What the name of a header, a parameter or a field says about the secrecy of its value.
 
+use std::sync::LazyLock;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Secrecy {
     /// Reason enough to keep a value out of a drafted file, and to mask a header.
@@ -67,6 +69,14 @@ const SECRET_NAMES: [(Secrecy, &[&str]); 3] = [
     (Secrecy::Possible, &["key", "pass", "sid", "authentication", "authoriz"]),
 ];
 
+/// Every field of every answer is looked up, and most end in a letter that rules out nearly all of those names.
+static BY_LAST_LETTER: LazyLock<[Vec<(Secrecy, &str)>; 26]> = LazyLock::new(|| {
+    let names = SECRET_NAMES.iter().flat_map(|(secrecy, names)| names.iter().map(|name| (*secrecy, *name)));
+    std::array::from_fn(|letter| {
+        names.clone().filter(|(_, name)| name.ends_with(char::from(b'a' + letter as u8))).collect()
+    })
+});
+
 /// A name as short as this counts only as a whole word: `pin` is no part of `shipping`.
 const LONGEST_WHOLE_WORD: usize = 4;
 
@@ -93,7 +103,9 @@ const PUBLIC_ENDINGS: [&str; 9] =
 pub fn secrecy(name: &str) -> Option<Secrecy> {
     // As in `cvv2` and `Signature-256`.
     let name = name.trim_end_matches(|letter: char| !letter.is_ascii_alphabetic());
-    let (secrecy, _) = SECRET_NAMES.iter().find(|(_, known)| known.iter().any(|it| ends_in(name, it)))?;
+    let last = name.bytes().next_back()?.to_ascii_lowercase();
+    let mut candidates = BY_LAST_LETTER[usize::from(last - b'a')].iter();
+    let (secrecy, _) = candidates.find(|(_, known)| ends_in(name, known))?;
     (*secrecy == Secrecy::Certain || !has_public_part(name)).then_some(*secrecy)
 }
 

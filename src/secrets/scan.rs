@@ -10,6 +10,16 @@ use super::shapes::{card_length, is_distinctive, is_token};
 
 const LONGEST_NAME: usize = 64;
 
+/// Letters, digits, `_`, `-` and `.`. Every byte of every request and answer is tested, and a table needs no branch.
+static WORD_BYTES: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+        byte += 1;
+    }
+    table
+};
+
 pub struct Find<'a> {
     pub place: Range<usize>,
     /// The name that the value stood under; empty if it had none.
@@ -49,8 +59,9 @@ pub fn find(text: &str) -> Vec<Find<'_>> {
                 find_named(text, at, &mut finds);
             }
             byte if is_word_byte(byte) => {
-                next = at + word_at(text, at).len().max(1);
-                finds.extend(find_shaped(text, at, last_separator.take()));
+                let word = word_at(text, at);
+                next = at + word.len().max(1);
+                finds.extend(find_shaped(text, at, word, last_separator.take()));
             }
             _ => {}
         }
@@ -60,7 +71,7 @@ pub fn find(text: &str) -> Vec<Find<'_>> {
 }
 
 pub fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
+    WORD_BYTES[usize::from(byte)]
 }
 
 /// Without a full stop that ends a sentence.
@@ -83,11 +94,14 @@ fn name_before(text: &str, separator: usize) -> (Cow<'_, str>, Option<&'static s
     let is_name_byte = |byte: &u8| is_word_byte(*byte) || b"[]%".contains(byte);
     let length = before.bytes().rev().take(LONGEST_NAME).take_while(is_name_byte).count();
     let name = &before[before.len() - length..];
-    (percent_encoding::percent_decode_str(name).decode_utf8_lossy(), quote)
+    let is_encoded = name.bytes().any(|byte| byte == b'%');
+    (
+        if is_encoded { percent_encoding::percent_decode_str(name).decode_utf8_lossy() } else { name.into() },
+        quote,
+    )
 }
 
-fn find_shaped(text: &str, at: usize, separator: Option<usize>) -> Option<Find<'_>> {
-    let word = word_at(text, at);
+fn find_shaped<'a>(text: &'a str, at: usize, word: &str, separator: Option<usize>) -> Option<Find<'a>> {
     let (length, reason) = match text.as_bytes()[at] {
         b'2'..=b'6' => (card_length(&text[at..])?, Reason::Card),
         _ if is_token(word) => (word.len(), Reason::Token),

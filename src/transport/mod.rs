@@ -16,7 +16,6 @@ use anyhow::Context;
 use url::Url;
 
 use crate::model::{Outcome, Request};
-pub use crate::secrets::Secrets;
 pub use answer::MAX_BODY;
 pub use burst::{Release, Released};
 use dial::Dialer;

@@ -62,7 +62,10 @@ fn a_closed_port() {
 #[test]
 fn one_that_hangs() {
     let server = Server::raw(|mut stream| async move { stream.read_to_end(&mut Vec::new()).await.map(drop) });
-    assert_eq!(run_against(&server.url).says_once("no whole answer in time").report().run.requests, 2);
+    assert_eq!(
+        run_against(&server.url).says_once("did not finish its answer in time").report().run.requests,
+        2
+    );
 }
 
 #[test]
@@ -73,7 +76,7 @@ fn one_that_resets() {
 
 #[test]
 fn one_that_drips() {
-    streaming(b" ", Duration::from_millis(100)).says_once("no whole answer in time");
+    streaming(b" ", Duration::from_millis(100)).says_once("did not finish its answer in time");
 }
 
 #[test]
