@@ -66,7 +66,7 @@ impl Upstream {
             payment = Some(Payment { resource, key, price, reservation });
         }
         let sent = self.send(request, hung_up).await;
-        let forwarded = sent.unwrap_or_else(|(Stop::Trouble(why) | Stop::Skip(why))| not_sent(why));
+        let forwarded = sent.unwrap_or_else(|stop| not_sent(stop.reason()));
         if let Some(payment) = payment {
             self.books.settle(payment, &forwarded.0);
         }

@@ -170,12 +170,11 @@ fn tuning(ScenarioSettings { hold, outage, .. }: ScenarioSettings) -> Vec<String
 
 impl CertifyArgs {
     fn rerun(&self, suite: &Suite) -> Rerun {
-        let time = |duration: Option<Duration>| duration.map(|duration| format!("{duration:?}"));
         (Rerun::of("certify").target(&self.target, suite).flag("port", self.port))
-            .flag("hold", time(self.hold))
-            .flag("outage", time(self.outage))
+            .time("hold", self.hold)
+            .time("outage", self.outage)
             .switch("resumes", self.resumes)
-            .flag("patience", time(self.patience))
+            .time("patience", self.patience)
             .switch("strict", self.strict)
     }
 }

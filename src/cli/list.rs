@@ -56,12 +56,8 @@ fn table(args: &ListArgs) -> anyhow::Result<String> {
     }
     let skipped = plan.cases.iter().filter(|case| case.skip.is_some()).count();
     writeln!(text, "\n{} cases, {skipped} of them skipped.", plan.cases.len())?;
-    if !plan.left_out.is_empty() {
-        writeln!(
-            text,
-            "Left out, because they need new accounts and only given ones can be used: {}.",
-            plan.left_out.join(", ")
-        )?;
+    if let Some(left_out) = plan.untested() {
+        writeln!(text, "Note: {left_out}.")?;
     }
     Ok(text + &summary(&plan, &options) + &trials(&plan))
 }

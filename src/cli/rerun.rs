@@ -45,7 +45,7 @@ impl Rerun {
         }
     }
 
-    fn time(self, name: &str, time: Option<Duration>) -> Self {
+    pub fn time(self, name: &str, time: Option<Duration>) -> Self {
         self.flag(name, time.map(|time| format!("{time:?}")))
     }
 

@@ -69,11 +69,10 @@ impl BehaviourArgs {
     }
 
     pub fn rerun(&self, rerun: Rerun) -> Rerun {
-        let time = |duration: Option<Duration>| duration.map(|duration| format!("{duration:?}"));
         (rerun.flag("fault", &self.fault).flag("variation", &self.variation))
-            .flag("latency", time(self.latency))
-            .flag("lag", time(self.lag))
-            .flag("quote-lifetime", time(self.quote_lifetime))
+            .time("latency", self.latency)
+            .time("lag", self.lag)
+            .time("quote-lifetime", self.quote_lifetime)
     }
 }
 

@@ -37,6 +37,13 @@ pub enum Stop {
     Skip(String),
 }
 
+impl Stop {
+    pub fn reason(self) -> String {
+        let (Self::Trouble(why) | Self::Skip(why)) = self;
+        why
+    }
+}
+
 impl From<anyhow::Error> for Stop {
     fn from(error: anyhow::Error) -> Self {
         Self::Trouble(format!("{error:#}"))

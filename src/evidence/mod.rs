@@ -17,8 +17,7 @@ pub struct Unreadable(pub String);
 
 impl From<Stop> for Unreadable {
     fn from(stop: Stop) -> Self {
-        let (Stop::Trouble(why) | Stop::Skip(why)) = stop;
-        Self(why)
+        Self(stop.reason())
     }
 }
 

@@ -93,6 +93,7 @@ impl Runner {
                 Some(report.run.halted.map_or(death.clone(), |why| format!("{why}; {death}")));
         }
         report.run.untested.extend(backend::untested(session, &report.cases));
+        report.run.untested.extend(plan.untested());
         if session.options.profile == Profile::Smoke && session.options.count.is_some() {
             report
                 .run

@@ -24,7 +24,7 @@ pub struct Plan {
     /// In a shard, the names of all the shards' cases.
     pub of_all_shards: Vec<String>,
     /// The selected cases that need new records where only given ones can be used. No input could make them run.
-    pub left_out: Vec<String>,
+    left_out: Vec<String>,
 }
 
 pub struct Case {
@@ -49,6 +49,12 @@ pub struct Case {
 }
 
 impl Plan {
+    /// The cases that were left out, in a sentence.
+    pub fn untested(&self) -> Option<String> {
+        let names = Some(self.left_out.join(", ")).filter(|names| !names.is_empty())?;
+        Some(format!("cases that need new accounts are left out, since only given ones can be used: {names}"))
+    }
+
     pub fn new(suite: &Suite, options: &Options, pace: Option<NonZeroU32>) -> anyhow::Result<Self> {
         let (mut cases, mut left_out) = generate(suite, options);
         ensure!(!cases.is_empty(), "the suite gives no cases in this profile: give a resource `clauses`");

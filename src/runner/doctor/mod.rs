@@ -107,7 +107,7 @@ impl Examination {
             sampler.make_all().await;
             Ok(())
         });
-        let halt = ended.await.err().map(reason).or(session.client.halt_reason().cloned());
+        let halt = ended.await.err().map(Stop::reason).or(session.client.halt_reason().cloned());
         closing::clean_up(session).await;
         for (resource, finding) in sampler.findings {
             self.add(&resource, finding);
@@ -137,9 +137,4 @@ impl Examination {
             self.add("left", Finding::Fine(format!("{} {}", record.resource, record.id)));
         }
     }
-}
-
-fn reason(stop: Stop) -> String {
-    let (Stop::Trouble(why) | Stop::Skip(why)) = stop;
-    why
 }

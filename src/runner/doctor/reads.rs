@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::{Checkup, Finding, reason};
+use super::{Checkup, Finding};
 use crate::client::{OutgoingRequest, Stop, diagnose};
 use crate::model::{Purpose, Tenant};
 use crate::runner::session::Session;
@@ -37,7 +37,7 @@ impl Reader<'_> {
                 resource.witness.owner.as_ref().is_some_and(|it| given.record(it).is_some());
             if let Some(total) = resource.witness.total.as_ref().filter(|_| has_given_owner) {
                 let finding = self.runs_left(total, &given, cost_of_a_run).await;
-                self.report("limits", finding.unwrap_or_else(|stop| Finding::Problem(reason(stop))));
+                self.report("limits", finding.unwrap_or_else(|stop| Finding::Problem(stop.reason())));
             }
         }
         if client.suite.has_second_tenant() && self.check_credentials(Tenant::Other, 0).await {
@@ -82,7 +82,7 @@ impl Reader<'_> {
         };
         let sent = sent.await;
         let Some(last) = log.last().filter(|last| last.outcome.answer().is_some()) else {
-            self.report("connection", Finding::Problem(sent.err().map(reason).unwrap_or_default()));
+            self.report("connection", Finding::Problem(sent.err().map(Stop::reason).unwrap_or_default()));
             return false;
         };
         self.report_connection(replica);
@@ -129,7 +129,7 @@ impl Reader<'_> {
                 let record = match session.adopt(&mut Vec::new(), resource, tenant, &scope, id).await {
                     Ok(record) => record,
                     Err(stop) => {
-                        self.report(suite.var_name(tenant, var), Finding::Problem(reason(stop)));
+                        self.report(suite.var_name(tenant, var), Finding::Problem(stop.reason()));
                         return scope;
                     }
                 };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Finding, reason};
+use super::Finding;
 use crate::client::Stop;
 use crate::model::{Exchange, Tenant};
 use crate::runner::drafts::set_up_draft;
@@ -117,7 +117,7 @@ impl<'a> Sampler<'a> {
     async fn sample(&mut self, suite: &Suite, resource: &Resource, faker: &Faker) -> Finding {
         let scope = match self.scope_for(suite, resource, faker).await {
             Ok(scope) => scope,
-            Err(stop) => return Finding::NotTried(reason(stop)),
+            Err(stop) => return Finding::NotTried(stop.reason()),
         };
         let mut log = Vec::new();
         let made = self.make(&mut log, resource, &scope).await;
@@ -136,7 +136,7 @@ impl<'a> Sampler<'a> {
             }
             (Err(stop), create) => {
                 create.into_iter().for_each(|create| self.fixes.learn(suite, resource, create));
-                Some(reason(stop))
+                Some(stop.reason())
             }
         };
         if let Some(why) = problem {
