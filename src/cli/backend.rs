@@ -89,8 +89,8 @@ impl BackendArgs {
     pub fn setup(&self, settings: &Settings, profile: Profile) -> anyhow::Result<Option<Setup>> {
         let table: BackendSettings = match &settings.backend {
             Some(json) => deserialize(json).map_err(|mistake| {
-                let way: Vec<_> = ["backend".to_owned()].into_iter().chain(mistake.way).collect();
-                settings.blame(&way.join("."), mistake.message)
+                let path: Vec<_> = ["backend".to_owned()].into_iter().chain(mistake.path).collect();
+                settings.blame(&path.join("."), mistake.message)
             })?,
             None => BackendSettings::default(),
         };

@@ -184,7 +184,7 @@ impl Settings {
         let Some((document, target)) = &self.origin else { return anyhow::anyhow!("{key}: {message}") };
         let in_target =
             Mistake::at(&format!("targets.{}.{key}", target.as_deref().unwrap_or_default()), &message);
-        let is_in_target = document.find(&in_target.way).0 == in_target.way.len();
+        let is_in_target = document.has(&in_target.path);
         document.blame(&if is_in_target { in_target } else { Mistake::at(key, message) })
     }
 }

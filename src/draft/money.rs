@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::names::{ends_in_word, has_word, is_one_of};
 use super::table::{Table, json_step};
-use crate::suite::decimal;
-use crate::suite::numbers::spelling;
+use crate::suite::numbers;
 
 const AMOUNT_WORDS: &str = "amount price total cents money valor monto importe montant betrag";
 /// Beside an amount's word, these make the name of something else, as in `total_count`.
@@ -52,10 +51,6 @@ pub fn amounts(body: &Value) -> Vec<Amount> {
     found
 }
 
-fn number(json: &Value) -> Option<Decimal> {
-    spelling(json).map_or_else(|| decimal(json), |as_typed| decimal(&as_typed.into()))
-}
-
 struct Position<'a> {
     name: &'a str,
     pointer: String,
@@ -74,7 +69,7 @@ impl Position<'_> {
         let Some(members) = json.as_object() else { return };
         let has_currency = members.keys().any(|name| has_word(name, "currency"));
         let quantity = members.iter().find(|(name, _)| is_one_of(name, "quantity qty"));
-        let quantity = quantity.and_then(|(_, quantity)| number(quantity)).unwrap_or(Decimal::ONE);
+        let quantity = quantity.and_then(|(_, quantity)| numbers::amount(quantity)).unwrap_or(Decimal::ONE);
         for (name, member) in members {
             let inner = Position {
                 name,
@@ -83,7 +78,7 @@ impl Position<'_> {
                 level: self.level + 1,
                 quantity,
             };
-            let Some(value) = number(member) else {
+            let Some(value) = numbers::amount(member) else {
                 inner.collect(member, found);
                 continue;
             };

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::report::{line, printable};
-use crate::suite::numbers::spelling;
+use crate::report::line;
+use crate::suite::toml_text::{inline, key};
 
 pub const CONFIRM: &str = "# CONFIRM: ";
 
@@ -70,45 +70,4 @@ pub fn json_step(name: &str) -> String {
     let is_plain = name.starts_with(char::is_alphabetic)
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     if is_plain { format!(".{name}") } else { format!("[{}]", Value::from(name)) }
-}
-
-fn key(name: &str) -> String {
-    let is_bare = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
-    if !name.is_empty() && name.bytes().all(is_bare) { name.to_owned() } else { quoted(name) }
-}
-
-/// Escapes more than TOML asks, so that the file is also safe to show on a terminal.
-fn quoted(text: &str) -> String {
-    let mut quoted = String::from('"');
-    for character in text.chars() {
-        let is_shown = |text: &str| printable(text) == text;
-        match character {
-            '"' | '\\' => quoted.extend(['\\', character]),
-            '\n' => quoted += "\\n",
-            _ if character == ' ' || character.is_ascii_graphic() => quoted.push(character),
-            _ if character != '\t' && is_shown(character.encode_utf8(&mut [0; 4])) => quoted.push(character),
-            _ => quoted += &format!("\\u{:04X}", u32::from(character)),
-        }
-    }
-    quoted + "\""
-}
-
-/// TOML has no null and no integer above 2^63, so templates stand for them.
-fn inline(value: &Value) -> String {
-    if let Some(as_typed) = spelling(value) {
-        return as_typed.to_owned();
-    }
-    match value {
-        Value::Null => quoted(&expression("none")),
-        Value::Number(number) if number.is_u64() && !number.is_i64() => {
-            quoted(&expression(&number.to_string()))
-        }
-        Value::String(text) => quoted(text),
-        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
-        Value::Object(members) if !members.is_empty() => {
-            let members = members.iter().map(|(name, member)| format!("{} = {}", key(name), inline(member)));
-            format!("{{ {} }}", members.collect::<Vec<_>>().join(", "))
-        }
-        plain => plain.to_string(),
-    }
 }

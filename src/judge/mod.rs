@@ -19,7 +19,7 @@ mod state;
 mod tests;
 
 use crate::model::{Excess, Finding, History, Judgement, Kind, Purpose, Report, Terms, Topic, Verdict};
-use causes::Cause;
+pub use causes::Cause;
 pub use changes::Untouched;
 use effects::Effects;
 pub use expiry::{Expiry, expiry_of};

@@ -12,12 +12,12 @@ impl Source {
     /// Points at the variable that filled the faulty key, if the user cannot have gone wrong in the key itself.
     pub(super) fn blame_given(&self, mistake: Mistake, given: &Vars) -> anyhow::Error {
         let mut value = &self.merged;
-        for step in &mistake.way {
+        for step in &mistake.path {
             if !value.is_string() {
                 value = &value[step];
             }
         }
-        let is_whole_body = mistake.way.last().is_some_and(|key| key == "body")
+        let is_whole_body = mistake.path.last().is_some_and(|key| key == "body")
             && value.as_str().is_some_and(|text| text.trim_start().starts_with("{{"));
         let mut names = names_in(value);
         names.retain(|name| given.contains_key(name));
@@ -35,7 +35,7 @@ impl Source {
 
     /// Points at the file and line that the merged value came from.
     pub(super) fn blame(&self, mistake: Mistake) -> anyhow::Error {
-        let (document, way) = self.locate(&mistake);
+        let (document, path) = self.locate(&mistake);
         if mistake.message.starts_with("missing field") {
             let missing = self.missing_keys();
             if missing.len() > 1 {
@@ -49,7 +49,7 @@ impl Source {
         if let Some(error) = self.blame_replaced_body(&mistake, document) {
             return error;
         }
-        let error = document.blame(&Mistake { way, ..mistake });
+        let error = document.blame(&Mistake { path, ..mistake });
         match &self.documents[0] {
             own if document.is_built_in() && !own.is_built_in() => {
                 anyhow!("{} conflicts with the suite that it extends: {error}", own.name)
@@ -59,25 +59,26 @@ impl Source {
     }
 
     fn locate(&self, mistake: &Mistake) -> (&Document, Vec<String>) {
-        let mut ways = vec![mistake.way.clone()];
-        if let [table, name, rest @ ..] = mistake.way.as_slice() {
+        let mut paths = vec![mistake.path.clone()];
+        if let [table, name, rest @ ..] = mistake.path.as_slice() {
             if let Some(shape) = self.merged[table][name]["like"].as_str() {
-                ways.push([&["shapes".to_owned(), shape.to_owned()], rest].concat());
+                paths.push([&["shapes".to_owned(), shape.to_owned()], rest].concat());
             }
             if let [key, field @ ..] = rest
                 && key == "body"
             {
                 let patches = patches_that_set(&self.merged[table][name], field).into_iter();
-                let patches = patches.map(|patch| [&mistake.way[..2], &patch, field].concat());
+                let patches = patches.map(|patch| [&mistake.path[..2], &patch, field].concat());
                 // Several `when` tables may set the field. The user's own is the likely one.
-                let written_in = |way: &Vec<String>| self.documents.iter().position(|it| it.has(way));
-                ways.splice(0..0, patches.min_by_key(|way| written_in(way).unwrap_or(usize::MAX)));
+                let written_in = |path: &Vec<String>| self.documents.iter().position(|it| it.has(path));
+                paths.splice(0..0, patches.min_by_key(|path| written_in(path).unwrap_or(usize::MAX)));
             }
         }
-        let places = ways.iter().flat_map(|way| self.documents.iter().map(move |document| (document, way)));
-        let best = places.min_by_key(|(document, way)| way.len() - document.find(way).0);
-        let (document, way) = best.expect("a suite has a file");
-        (document, way.clone())
+        let places =
+            paths.iter().flat_map(|path| self.documents.iter().map(move |document| (document, path)));
+        let best = places.min_by_key(|(document, path)| path.len() - document.find(path).0);
+        let (document, path) = best.expect("a suite has a file");
+        (document, path.clone())
     }
 
     /// An inherited line breaks when a later file gives part of a body, in the belief that the rest is kept.
@@ -85,16 +86,16 @@ impl Source {
         let resources = self.merged["resources"].as_object()?.keys();
         let mut suspects = resources.filter(|name| mistake.message.contains(&format!("`{name}.")));
         suspects.find_map(|name| {
-            let way = ["resources", name, "body"].map(str::to_owned).to_vec();
+            let path = ["resources", name, "body"].map(str::to_owned).to_vec();
             let mut later = self.documents.iter().take_while(|document| !std::ptr::eq(*document, blamed));
-            let document = later.find(|document| document.has(&way))?;
+            let document = later.find(|document| document.has(&path))?;
             let message = format!(
                 "this replaces the whole inherited body, which breaks {} ({}). \
                  To change only some fields, put them under [resources.{name}.patch]",
-                mistake.way.join("."),
+                mistake.path.join("."),
                 mistake.message
             );
-            Some(document.blame(&Mistake { way, message }))
+            Some(document.blame(&Mistake { path, message }))
         })
     }
 
@@ -121,27 +122,27 @@ fn patches_that_set(resource: &Value, field: &[String]) -> Vec<Vec<String>> {
     found
 }
 
-fn find_missing(root: &Value, schema: &Value, value: &Value, way: &str, missing: &mut Vec<String>) {
+fn find_missing(root: &Value, schema: &Value, value: &Value, path: &str, missing: &mut Vec<String>) {
     let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
     let referred = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
     let chosen = list("oneOf")
         .filter(|choice| choice["required"][0].as_str().is_some_and(|key| value.get(key).is_some()));
     for part in referred.into_iter().chain(list("anyOf")).chain(chosen) {
-        find_missing(root, part, value, way, missing);
+        find_missing(root, part, value, path, missing);
     }
     match value {
         Value::Object(members) => {
             let absent = list("required").filter_map(Value::as_str).filter(|key| !members.contains_key(*key));
-            missing.extend(absent.map(|key| format!("{way}{key}")));
+            missing.extend(absent.map(|key| format!("{path}{key}")));
             for (key, member) in members {
                 if let Some(schema) = schema["properties"].get(key).or(schema.get("additionalProperties")) {
-                    find_missing(root, schema, member, &format!("{way}{key}."), missing);
+                    find_missing(root, schema, member, &format!("{path}{key}."), missing);
                 }
             }
         }
         Value::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                find_missing(root, &schema["items"], item, &format!("{way}{index}."), missing);
+                find_missing(root, &schema["items"], item, &format!("{path}{index}."), missing);
             }
         }
         _ => {}

@@ -104,16 +104,16 @@ impl BodyTemplate {
         }
     }
 
-    /// Each template, with the dotted way to it from `way`.
-    pub fn leaves(&self, way: String) -> Vec<(String, &Template)> {
+    /// Each template, with the dotted path to it from `path`.
+    pub fn leaves(&self, path: String) -> Vec<(String, &Template)> {
         match self {
             Self::Fixed(_) | Self::Typed(..) => Vec::new(),
-            Self::Leaf(template) => vec![(way, template)],
+            Self::Leaf(template) => vec![(path, template)],
             Self::Array(items) => {
-                (0..).zip(items).flat_map(|(at, item)| item.leaves(format!("{way}.{at}"))).collect()
+                (0..).zip(items).flat_map(|(at, item)| item.leaves(format!("{path}.{at}"))).collect()
             }
             Self::Object(members) => {
-                members.iter().flat_map(|(name, member)| member.leaves(format!("{way}.{name}"))).collect()
+                members.iter().flat_map(|(name, member)| member.leaves(format!("{path}.{name}"))).collect()
             }
         }
     }

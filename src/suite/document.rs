@@ -31,7 +31,7 @@ pub struct Document {
 
 /// A mistake, and the keys that lead to it.
 pub struct Mistake {
-    pub way: Vec<String>,
+    pub path: Vec<String>,
     pub message: String,
 }
 
@@ -70,15 +70,15 @@ pub fn deserialize<T: DeserializeOwned>(json: &Value) -> Result<T, Mistake> {
             }
         }
         Mistake {
-            way: error.path().iter().map(step).collect(),
+            path: error.path().iter().map(step).collect(),
             message: message.replace("unknown field", "unknown key"),
         }
     })
 }
 
 impl Mistake {
-    pub fn at(dotted_way: &str, message: impl Display) -> Self {
-        Self { way: dotted_way.split('.').map(str::to_owned).collect(), message: format!("{message:#}") }
+    pub fn at(dotted_path: &str, message: impl Display) -> Self {
+        Self { path: dotted_path.split('.').map(str::to_owned).collect(), message: format!("{message:#}") }
     }
 }
 
@@ -103,12 +103,12 @@ impl Document {
         to_json(&root, false).map_err(|span| self.error(span, "JSON has no such number"))
     }
 
-    /// How many steps of `way` this document has, and where the last of them stands.
-    pub fn find(&self, way: &[String]) -> (usize, Range<usize>) {
+    /// How many steps of `path` this document has, and where the last of them stands.
+    pub fn find(&self, path: &[String]) -> (usize, Range<usize>) {
         let Ok(table) = DeTable::parse(&self.text) else { return (0, 0..0) };
         let root = DeValue::Table(table.into_inner());
         let (mut here, mut found) = (&root, (0, 0..0));
-        for step in way {
+        for step in path {
             let next = step
                 .parse()
                 .ok()
@@ -120,13 +120,13 @@ impl Document {
         found
     }
 
-    pub fn has(&self, way: &[String]) -> bool {
-        self.find(way).0 == way.len()
+    pub fn has(&self, path: &[String]) -> bool {
+        self.find(path).0 == path.len()
     }
 
     pub fn blame(&self, mistake: &Mistake) -> anyhow::Error {
-        let way = if mistake.way.is_empty() { String::new() } else { mistake.way.join(".") + ": " };
-        self.error(self.find(&mistake.way).1, format!("{way}{}", mistake.message))
+        let path = if mistake.path.is_empty() { String::new() } else { mistake.path.join(".") + ": " };
+        self.error(self.find(&mistake.path).1, format!("{path}{}", mistake.message))
     }
 
     /// The line itself is not quoted, since it may hold a secret.

@@ -23,6 +23,7 @@ mod resource;
 mod scope;
 mod source;
 mod template;
+pub mod toml_text;
 mod variables;
 pub mod variation;
 mod wire_format;

@@ -4,12 +4,13 @@
 use std::borrow::Cow;
 
 use indexmap::IndexMap;
+use rust_decimal::Decimal;
 use serde::ser::Error;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Number, Value};
 
-use super::Resource;
+use super::{Resource, decimal};
 
 /// A noncharacter, which Unicode reserves for a program's own use.
 const MARK: char = '\u{fdd0}';
@@ -27,6 +28,11 @@ pub(super) fn marked(text: &str) -> Value {
 /// The text of a marked number.
 pub fn spelling(value: &Value) -> Option<&str> {
     value.as_str()?.strip_prefix(MARK).filter(|text| text.parse::<Number>().is_ok())
+}
+
+/// An amount, be it a number, a marked number or text.
+pub fn amount(value: &Value) -> Option<Decimal> {
+    spelling(value).map_or_else(|| decimal(value), |text| decimal(&text.into()))
 }
 
 pub fn parse(json: &str) -> serde_json::Result<Value> {

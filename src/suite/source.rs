@@ -157,22 +157,22 @@ fn read_patches(layer: &mut Value) -> Result<(), Mistake> {
 }
 
 /// Tables merge key by key. A body or a way to authenticate makes sense only whole, so it is replaced.
-/// `way` leads to `base`, since a variable or a resource may have any of these names too.
-pub(super) fn overlay(base: &mut Value, over: Value, way: &[&str]) {
+/// `path` leads to `base`, since a variable or a resource may have any of these names too.
+pub(super) fn overlay(base: &mut Value, over: Value, path: &[&str]) {
     let (table, over) = match (base, over) {
         (Value::Object(table), Value::Object(over)) => (table, over),
         (base, over) => return *base = over,
     };
-    let is_resource = matches!(way, ["resources" | "shapes", _]);
+    let is_resource = matches!(path, ["resources" | "shapes", _]);
     if is_resource && over.contains_key("body") {
         table.retain(|key, _| key != "patch" && key != "when");
     }
     for (name, value) in over {
         let slot = table.entry(&name).or_insert(Value::Null);
-        match (way, name.as_str()) {
+        match (path, name.as_str()) {
             ([], "auth") | (["resources" | "shapes", _, ..], "body" | "read_body") => *slot = value,
             (_, "patch") if is_resource => patch::combine(slot, value),
-            _ => overlay(slot, value, &[way, &[&name]].concat()),
+            _ => overlay(slot, value, &[path, &[&name]].concat()),
         }
     }
 }

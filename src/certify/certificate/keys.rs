@@ -45,13 +45,13 @@ fn write_new(path: &Path, text: &str, #[cfg_attr(not(unix), allow(unused))] mode
 }
 
 /// The file without the indentation and blank lines that pasting adds.
-fn read_pem(path: &Path) -> anyhow::Result<String> {
+fn read_key_file(path: &Path) -> anyhow::Result<String> {
     let text = read_text(path).with_context(|| format!("cannot read the key {}", path.display()))?;
     Ok(text.lines().map(str::trim).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect())
 }
 
 pub fn read_private(path: &Path) -> anyhow::Result<SigningKey> {
-    let (pem, name) = (read_pem(path)?, path.display());
+    let (pem, name) = (read_key_file(path)?, path.display());
     ensure!(
         !pem.contains("PUBLIC KEY"),
         "{name} is a public key; signing takes the private one, without .pub"
@@ -63,7 +63,7 @@ pub fn read_private(path: &Path) -> anyhow::Result<SigningKey> {
 }
 
 pub fn read_public(path: &Path) -> anyhow::Result<VerifyingKey> {
-    let (pem, name) = (read_pem(path)?, path.display());
+    let (pem, name) = (read_key_file(path)?, path.display());
     ensure!(
         !pem.contains("PRIVATE KEY"),
         "{name} is a private key; verifying takes the public one, ending in .pub"

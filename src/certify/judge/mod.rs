@@ -13,8 +13,8 @@ mod tests;
 mod verdict;
 
 use super::contract::{KEY, POLL, QUOTE, STABLE, SUCCESS, UNIQUE};
+use crate::judge::Cause;
 use crate::model::{Conduct, Disturbance, Finding, History, Judgement, Kind, Verdict};
-use causes::ClientCause;
 use history::{ClientHistory, Create};
 use verdict::Shown;
 
@@ -132,6 +132,6 @@ fn finding(
     }
 }
 
-fn with_cause(finding: Finding, ClientCause { likely, fix }: ClientCause) -> Finding {
+fn with_cause(finding: Finding, Cause { likely, fix }: Cause) -> Finding {
     Finding { likely: Some(likely.to_owned()), fix: Some(fix.to_owned()), ..finding }
 }

@@ -110,7 +110,7 @@ impl<'a> Drafter<'a> {
     fn authenticate(&mut self, scheme: &Node, scopes: &str) {
         let token_url = scheme.get("flows").get("clientCredentials").text("tokenUrl");
         let mut var = |name: &str, var: Var| expression(&self.outline.shared_var(name, var));
-        let (way, settings) = match (scheme.text("type"), scheme.text("scheme").to_lowercase().as_str()) {
+        let (kind, settings) = match (scheme.text("type"), scheme.text("scheme").to_lowercase().as_str()) {
             ("http", "basic") => return self.outline.use_basic_auth(),
             ("oauth2", _) if !token_url.is_empty() => {
                 // The file's own host may be production's, so only a path serves as the default.
@@ -135,6 +135,6 @@ impl<'a> Drafter<'a> {
             }
             _ => return,
         };
-        self.outline.auth.insert(way.to_owned(), settings);
+        self.outline.auth.insert(kind.to_owned(), settings);
     }
 }

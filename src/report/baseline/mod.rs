@@ -97,7 +97,7 @@ impl Baseline {
             let of_case = parse_entries(&case, &table).map_err(|mistake| document.blame(&mistake))?;
             if entries.insert(case.trim().to_owned(), of_case).is_some() {
                 let message = "this case is named twice, with different spaces around it".to_owned();
-                return Err(document.blame(&Mistake { way: vec![case], message }));
+                return Err(document.blame(&Mistake { path: vec![case], message }));
             }
         }
         Ok(Self { name: document.name, text: document.text, entries })
@@ -152,7 +152,7 @@ fn parse_entries(case: &str, tables: &Value) -> Result<Vec<Entry>, Mistake> {
     let entries =
         if tables.is_array() { deserialize(tables) } else { deserialize(tables).map(|one| vec![one]) };
     entries.map_err(|mut mistake: Mistake| {
-        mistake.way.insert(0, case.to_owned());
+        mistake.path.insert(0, case.to_owned());
         mistake
     })
 }

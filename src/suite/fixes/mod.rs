@@ -2,10 +2,10 @@
 
 mod complaints;
 mod fields;
+mod file;
 mod refusal;
 #[cfg(test)]
 mod tests;
-mod toml_text;
 mod values;
 
 use std::sync::Arc;

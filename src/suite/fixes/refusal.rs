@@ -1,6 +1,5 @@
 //! What one complaint asks for: a higher amount, another corridor, or a value for a field.
 
-use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::complaints::Complaint;
@@ -8,7 +7,7 @@ use super::fields::{self, Field};
 use super::{AMOUNT, CORRIDOR, PLACEHOLDER, values};
 use crate::model::{Price, Tenant};
 use crate::suite::patch::OMIT;
-use crate::suite::{Faker, Resource, Suite, Template, decimal, numbers};
+use crate::suite::{Faker, Resource, Suite, Template, numbers};
 
 /// A body that the server refused.
 pub struct Refused<'a> {
@@ -102,8 +101,8 @@ impl Refused<'_> {
     /// before the user has seen the change, and no number is added.
     pub fn keeps_price(&self, field: &[String], value: &Value, is_users: bool) -> bool {
         self.resource.largest_price == Price::Free
-            || (!is_users && number_in(value).is_none())
-            || (value == OMIT && self.at(field).and_then(number_in).is_none())
+            || (!is_users && numbers::amount(value).is_none())
+            || (value == OMIT && self.at(field).and_then(numbers::amount).is_none())
     }
 
     /// Whether the field is in an item of a list that the body does not have.
@@ -117,12 +116,8 @@ impl Refused<'_> {
     }
 }
 
-fn number_in(value: &Value) -> Option<Decimal> {
-    numbers::spelling(value).map_or_else(|| decimal(value), |text| decimal(&text.into()))
-}
-
 fn raised_to_minimum(current: &Value, text: &str) -> Option<Value> {
-    let minimum = values::minimum(text, number_in(current)?)?;
+    let minimum = values::minimum(text, numbers::amount(current)?)?;
     let is_text = current.is_string() && numbers::spelling(current).is_none();
     if is_text { Some(format!("{minimum:.2}").into()) } else { numbers::as_typed(&minimum.to_string()) }
 }

@@ -1,9 +1,8 @@
 //! Writes fixes as a suite file. What a server said stays inside a comment or a string.
 
-use serde_json::Value;
-
 use super::{BodyFixes, Fixes, Line};
-use crate::suite::{Suite, numbers};
+use crate::suite::Suite;
+use crate::suite::toml_text::{inline, is_invisible, key, quoted};
 
 impl Fixes {
     /// A file that extends `suite`, when it is saved in the folder that the command ran in.
@@ -51,36 +50,4 @@ impl Line {
 
 fn comment(text: &str) -> String {
     format!("# {}\n", text.replace(is_invisible, " "))
-}
-
-fn inline(json: &Value) -> String {
-    match json {
-        _ if numbers::spelling(json).is_some() => numbers::to_json(json),
-        Value::String(text) => quoted(text),
-        Value::Null => quoted("{{ none }}"),
-        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
-        Value::Object(members) if !members.is_empty() => {
-            let pairs = members.iter().map(|(name, member)| format!("{} = {}", key(name), inline(member)));
-            format!("{{ {} }}", pairs.collect::<Vec<_>>().join(", "))
-        }
-        plain => plain.to_string(),
-    }
-}
-
-fn key(name: &str) -> String {
-    if crate::suite::is_plain_name(name) { name.to_owned() } else { quoted(name) }
-}
-
-/// The toml crate would leave characters as they are that a terminal does not show, and that so cannot be copied.
-fn quoted(text: &str) -> String {
-    let escape = |letter: char| match letter {
-        '"' | '\\' => format!("\\{letter}"),
-        _ if is_invisible(letter) => format!("\\U{:08X}", u32::from(letter)),
-        _ => letter.to_string(),
-    };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
-}
-
-fn is_invisible(letter: char) -> bool {
-    !"\"'\\".contains(letter) && letter.escape_debug().len() > 1
 }
