@@ -1,11 +1,11 @@
 """Whole runs of each feature through the command line, against servers that are quick and slow, small and large."""
 
-import json
 import shlex
 
 from rig import BINARY, HERE, Env, last_report, measure, row, sandbox, serving, table
 
 WATCH = ("--watch", "2s")
+BODY = '{"amount":12}'
 EXAMPLES = HERE.parent / "examples"
 
 
@@ -20,12 +20,12 @@ def timed(what: str, *arguments: str, env: Env | None = None, exits: int = 0, ru
 def endpoint(latency_ms: int, old_rows: int) -> None:
     with serving(["node", str(HERE / "payments.js"), str(latency_ms), str(old_rows)], 1) as [port]:
         url = f"http://127.0.0.1:{port}"
-        run = ("run", f"--base-url={url}", "--suite=idempotency-key", "--var=path=/payments", *WATCH)
-        run += (f"--var=body={json.dumps({'amount': 12})}",)
-        timed(f"One endpoint, a list of {old_rows:,} rows, {latency_ms} ms an answer", *run, "--var=list_path=/payments")
+        target = [f"--base-url={url}", "--suite=idempotency-key", "--var=path=/payments", f"--var=body={BODY}", *WATCH]
+        run, listed = ["run", *target], "--var=list_path=/payments"
+        timed(f"One endpoint, a list of {old_rows:,} rows, {latency_ms} ms an answer", *run, listed)
         if latency_ms or old_rows:
             return
-        timed("`recheck` of that run", "recheck", "reports/report.json", *run[1:], "--var=list_path=/payments", runs=1)
+        timed("`recheck` of that run", "recheck", "reports/report.json", *target, listed, runs=1)
         timed("One endpoint, `--count` by curl", *run, f"--count=curl -s --noproxy '*' {url}/count")
         signer = f"python3 {shlex.quote(str(EXAMPLES / 'signer' / 'sign.py'))}"
         timed("One endpoint, `--signer` in Python", *run, f"--signer={signer}", env={"WEBHOOK_SECRET": "bench"})

@@ -1,4 +1,4 @@
-"""`python3 benches/run.py [peers] [features] [detection] [commands] [crashes]` prints the tables of docs/performance.md."""
+"""`python3 benches/run.py [peers] [features] [detection] [commands] [crashes]` prints docs/performance.md's tables."""
 
 import os
 import shutil
@@ -13,7 +13,13 @@ import features
 import peers
 from rig import HERE
 
-PARTS = {"peers": peers.main, "features": features.main, "detection": detection.main, "commands": commands.main, "crashes": crashes.main}
+PARTS = {
+    "peers": peers.main,
+    "features": features.main,
+    "detection": detection.main,
+    "commands": commands.main,
+    "crashes": crashes.main,
+}
 
 
 def main(parts: list[str]) -> None:

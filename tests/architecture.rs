@@ -21,10 +21,10 @@ const MAY_USE: &[(&str, &[&str])] = &[
     ("rules", &["model", "suite"]),
     ("judge", &["model", "suite"]),
     ("report", &["model", "suite"]),
-    ("transport", &["model", "secrets"]),
+    ("transport", &["model"]),
     ("draft", &["model", "secrets", "suite", "report", "transport"]),
     ("client", &["model", "shell", "ledger", "secrets", "suite", "transport"]),
-    ("backend", &["model", "shell", "process", "http_relay", "transport"]),
+    ("backend", &["model", "shell", "process", "http_relay", "secrets", "transport"]),
     ("evidence", &["model", "shell", "suite", "client", "backend"]),
     ("runner", &["model", "ledger", "suite", "rules", "judge", "transport", "client", "backend", "evidence"]),
     (
