@@ -75,7 +75,7 @@ fn the_demo_shows_a_crash_that_pays_twice_and_its_rerun_line_repeats_that_trial(
     assert!(first_breach(&ran, "crash").1.starts_with(expected), "{}", ran.text);
     let page = std::fs::read_to_string(ran.folder.path().join("reports/report.html")).unwrap();
     assert!(
-        page.contains("Steps by fault")
+        page.contains("Each step, with each fault")
             && page.contains("killed before the reply")
             && page.contains("key 2: 200")
     );

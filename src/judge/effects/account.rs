@@ -143,7 +143,8 @@ impl<'a> Account<'a> {
     }
 
     pub fn outcome(&self, source: Source, basis: Basis) -> Outcome {
-        counters::outcome(&self.series(source, basis), &self.candidates())
+        let racing = self.payments.iter().find(|payment| payment.is_raced()).map(|it| it.record.case.clone());
+        counters::outcome(&self.series(source, basis), self.candidates().into_iter().next(), racing)
     }
 }
 

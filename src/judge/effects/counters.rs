@@ -144,8 +144,8 @@ pub fn has_risen(from: &Point, to: &Point) -> bool {
     to.excess - from.excess.max(Decimal::ZERO) > to.slack - from.slack
 }
 
-/// `retrying` are the cases that repeat a request, in the order in which they ran.
-pub fn outcome(points: &[Point], retrying: &[Arc<str>]) -> Outcome {
+/// `retrying` is the first case that repeated a request, and `racing` the first whose requests overlapped.
+pub fn outcome(points: &[Point], retrying: Option<Arc<str>>, racing: Option<Arc<str>>) -> Outcome {
     // Of several looks on one occasion, the last stands.
     let stands = |(place, point): &(usize, &Point)| {
         points.get(place + 1).is_none_or(|next| next.occasion != point.occasion)
@@ -173,9 +173,14 @@ pub fn outcome(points: &[Point], retrying: &[Arc<str>]) -> Outcome {
     let is_late = has_risen(&points[end - 1], &closing);
     let is_over = closing.excess > closing.slack;
     if is_late || (is_over && suspects.is_empty()) {
-        suspects.splice(0..0, retrying.first().cloned());
+        suspects.splice(0..0, retrying);
     }
     suspects.dedup();
+    suspects.truncate(MOST_SUSPECTS);
+    // A late surplus points to no turn, and only a race may bring it back.
+    if let Some(racing) = racing.filter(|case| is_late && !suspects.contains(case)) {
+        suspects.push(racing);
+    }
     match played_alone(&points[end..], &suspects, is_late) {
         // The writes in doubt can explain it after all.
         Outcome::Unconfirmed(None) if !is_over => Outcome::Even,
@@ -187,7 +192,7 @@ pub fn outcome(points: &[Point], retrying: &[Arc<str>]) -> Outcome {
 fn played_alone(points: &[Point], suspects: &[Arc<str>], is_late: bool) -> Outcome {
     let is_busy =
         points.windows(2).any(|pair| *pair[1].occasion == Occasion::Idle && pair[1].excess != pair[0].excess);
-    for case in suspects.iter().take(MOST_SUSPECTS).filter(|_| !is_busy) {
+    for case in suspects.iter().filter(|_| !is_busy) {
         let is_its_play = |three: &&[Point]| *three[1].occasion == Occasion::Alone(case.clone());
         let plays: Vec<_> =
             points.windows(3).filter(is_its_play).map(|three| has_risen(&three[0], &three[1])).collect();

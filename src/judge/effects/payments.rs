@@ -41,6 +41,10 @@ impl Payment<'_> {
         accepted.map(|write| write.ended_us).min()
     }
 
+    pub fn is_raced(&self) -> bool {
+        self.record.writes.windows(2).any(|pair| pair[1].sent_us < pair[0].ended_us)
+    }
+
     /// Whether it was sent again once, or while, it was accepted. Getting past a gateway's error is no such test.
     pub fn is_repeated(&self) -> bool {
         let accepted =

@@ -79,6 +79,14 @@ impl Run {
         self.pay(name, amount).write(amount, Told::Accepted)
     }
 
+    /// Two writes that overlap.
+    fn race(self, amount: &str) -> Self {
+        let mut raced = self.pay_and_retry("race", amount);
+        let writes = &mut raced.record().writes;
+        writes[0].ended_us = writes[1].ended_us;
+        raced
+    }
+
     /// Another write for the newest record.
     fn write(mut self, amount: &str, told: Told) -> Self {
         let (index, book, sent_us) =

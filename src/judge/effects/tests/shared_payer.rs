@@ -116,3 +116,16 @@ fn a_counters_surplus_must_come_back_when_the_case_is_played_alone() {
     played(["104", "106", "108"]).gives(PAID_TWICE);
     played(["103", "104", "105"]).gives(UNCLEAR);
 }
+
+#[test]
+fn a_late_surplus_that_no_replay_brings_back_is_looked_for_in_a_race() {
+    let run = counted(&["101"]).turn(Command, "replay", "101").race("1.21").turn(Command, "race", "102");
+    let replayed_alone = run.close(Command, "103").alone(Command, "104", "104");
+    let raced_alone = |values: [&str; 3]| {
+        values.iter().fold(replayed_alone.clone(), |run, value| {
+            run.race("1.21").read(Command, Alone(case("race")), value).wait(5).read(Command, Idle, value)
+        })
+    };
+    raced_alone(["106", "108", "110"]).gives(&["race second-payout", "replay unclear"]);
+    raced_alone(["105", "106", "107"]).gives(&["race unclear", "replay unclear"]);
+}
