@@ -42,6 +42,11 @@ impl Link {
         self.mention >= Mention::Id
     }
 
+    /// Whether only its time ties a call under a new provider key to a record.
+    pub fn is_by_time(&self) -> bool {
+        !self.names_record() && self.reference.is_none()
+    }
+
     /// The record that each write is for. `turn` says which record was being worked on at a given time.
     pub fn attribute(
         &self,

@@ -27,7 +27,7 @@ use crate::secrets::Secrets;
 use crate::transport::Connection;
 pub use attribution::{Link, PlainPayment};
 pub use follow::Background;
-pub use payouts::{Counting, KeyPlace, ProviderWrite, count_payouts};
+pub use payouts::{Counting, KeyPlace, ProviderWrite, count_different, count_payouts};
 pub use processes::Processes;
 use provider::Provider;
 pub use setup::{Dependency, Setup};
@@ -81,15 +81,9 @@ impl Backend {
         Ok(Self { processes: Processes::new(setup.clone(), variables, api)?, setup, board, _relays: relays })
     }
 
-    /// One sentence for each dependency whose relay was never used.
-    pub fn unused_relays(&self) -> Vec<String> {
+    /// The dependencies whose relay has seen no traffic.
+    pub fn unused(&self) -> impl Iterator<Item = &Dependency> {
         let dependencies = self.setup.dependencies.iter().enumerate();
-        let unused = dependencies.filter(|(place, _)| !self.board.has_traffic(*place));
-        let sentence = |(_, Dependency { name, .. }): (_, &Dependency)| {
-            format!(
-                "{name} saw no traffic, so it was not tested; check that the backend takes its address from ${name}"
-            )
-        };
-        unused.map(sentence).collect()
+        dependencies.filter(|(place, _)| !self.board.has_traffic(*place)).map(|(_, dependency)| dependency)
     }
 }

@@ -8,14 +8,15 @@ use super::protocols::{Call, Role};
 use super::traffic::Markers;
 use crate::model::Request;
 
-/// The last part of a path that logs in, and moves no money.
-const LOGINS: [&str; 6] = ["auth", "authenticate", "login", "oauth", "token", "tokens"];
+/// The last part of a path that logs in or asks for a price, and moves no money.
+const PAYING_NOTHING: [&str; 9] =
+    ["auth", "authenticate", "login", "oauth", "token", "tokens", "quote", "quotes", "rates"];
 
 /// How the provider's calls are counted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Counting {
     pub key: KeyPlace,
-    /// Such as `POST /payouts/*/confirm`. If there are none, every write but a login counts.
+    /// Such as `POST /payouts/*/confirm`. If there are none, every write but a login or a quote counts.
     pub routes: Vec<String>,
 }
 
@@ -44,6 +45,9 @@ pub struct ProviderWrite {
     pub route: String,
     pub key: Option<String>,
     pub status: u16,
+    path: String,
+    /// The body's field that holds the key, if one does.
+    key_field: Option<String>,
     /// The body's values by name, and the key under no name.
     pub(super) fields: Vec<(String, String)>,
     /// The URL, the body and the headers' values.
@@ -56,7 +60,10 @@ impl Counting {
         let (path, query) = request.url.split_once('?').unwrap_or((&request.url, ""));
         let call = Call::http(&request.method, path);
         let counts = match self.routes.is_empty() {
-            true => call.role == Role::Write && !path.rsplit('/').take(1).any(|last| LOGINS.contains(&last)),
+            true => {
+                call.role == Role::Write
+                    && !path.rsplit('/').take(1).any(|last| PAYING_NOTHING.contains(&last))
+            }
             false => self.routes.iter().any(|route| is_route(route, &request.method, path)),
         };
         if !counts {
@@ -75,7 +82,17 @@ impl Counting {
         };
         let key = key.filter(|key| !key.is_empty());
         fields.extend(key.clone().map(|key| (String::new(), key)));
-        Some(ProviderWrite { at_us, route: call.name, key, status: 0, fields, text })
+        let key_field = if let KeyPlace::Body(name) = &self.key { Some(name.clone()) } else { None };
+        Some(ProviderWrite {
+            at_us,
+            route: call.name,
+            key,
+            status: 0,
+            path: path.to_owned(),
+            key_field,
+            fields,
+            text,
+        })
     }
 }
 
@@ -141,6 +158,15 @@ pub fn count_payouts<'a>(writes: impl IntoIterator<Item = &'a ProviderWrite>) ->
     made.filter(|write| write.key.as_ref().is_none_or(|key| keys.insert(key))).count()
 }
 
+/// How many of the writes ask for different things, such as a payout and its fee. Their keys make no difference.
+pub fn count_different<'a>(writes: impl IntoIterator<Item = &'a ProviderWrite>) -> usize {
+    let content = |write: &'a ProviderWrite| {
+        let is_key = |name: &str| name.is_empty() || write.key_field.as_deref() == Some(name);
+        (&write.path, Vec::from_iter(write.fields.iter().filter(|(name, _)| !is_key(name))))
+    };
+    writes.into_iter().map(content).collect::<HashSet<_>>().len()
+}
+
 #[cfg(test)]
 pub mod tests {
     use super::*;
@@ -158,12 +184,13 @@ pub mod tests {
     }
 
     #[test]
-    fn writes_count_unless_they_are_logins_or_off_the_given_routes() {
+    fn writes_count_unless_they_are_logins_or_quotes_or_off_the_given_routes() {
         let narrowed = Counting { routes: vec!["/payouts/*/send".to_owned()], ..Counting::default() };
         for (line, by_default, when_narrowed) in [
             ("POST /payouts/7/send?a=1", true, true),
             ("GET /payouts/7/send", false, false),
-            ("POST /quotes", true, false),
+            ("POST /recipients", true, false),
+            ("POST /v3/quotes", false, false),
             ("POST /oauth/token", false, false),
         ] {
             let counts =
@@ -197,5 +224,12 @@ pub mod tests {
             payout(0, "b", "").answered(402),
         ];
         assert_eq!(count_payouts(&writes), 3);
+    }
+
+    #[test]
+    fn another_key_does_not_make_another_request() {
+        assert_eq!(count_different(&[payout(0, "a", "pay-1"), payout(0, "b", "pay-1")]), 1);
+        assert_eq!(count_different(&[payout(0, "pay-1", "pay-1"), payout(0, "b", "pay-1")]), 1);
+        assert_eq!(count_different(&[payout(0, "a", "pay-1"), payout(0, "b", "fee-1")]), 2);
     }
 }

@@ -30,6 +30,15 @@ pub struct Exploration {
     /// What the counts gained in the watch after the last trial of the resource.
     #[serde(skip_serializing_if = "is_default")]
     pub late_rises: Vec<Rise>,
+    /// What the provider got in that watch, where its calls do not say which record they are for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub late_calls: Vec<ProviderCall>,
+    /// How many accepted records of the resource's trials had not been paid when that watch began.
+    #[serde(skip_serializing_if = "is_default")]
+    pub left_unpaid: usize,
+    /// The taps that the backend never used.
+    #[serde(skip_serializing_if = "is_default")]
+    pub silent_taps: Vec<String>,
 }
 
 /// What the backend does for a write, and for its replay, when nothing fails.

@@ -2,16 +2,19 @@
 //!
 //! They come first because they need a quiet backend to learn from, and so that no other case's count sees their writes.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::closing::wait_out;
-use super::outcomes::{judged, report_of};
+use super::outcomes::{judged, report_of, rerun};
 use super::session::Session;
 use super::trials::{Caller, Explored, Lab, explore};
 use super::{Case, Event, Options, Plan};
 use crate::backend::Backend;
 use crate::client::Stop;
-use crate::judge::failures::limits;
+use crate::judge::failures::{limits, no_traffic};
 use crate::model::{CaseReport, Exploration, History, Judgement, Kind, Profile, Purpose, Verdict};
 
 /// Opens the relays and starts the processes. If that fails, the run is halted.
@@ -45,30 +48,35 @@ pub async fn stop(session: &Session) -> Option<String> {
 pub struct FailureCases<'a> {
     lab: Option<Lab<'a>>,
     runs: Vec<(&'a Case, Explored)>,
-    ended_us: u64,
+    watch_began_us: u64,
 }
 
 pub async fn play<'a>(session: &'a Session, plan: &'a Plan, watcher: &impl Fn(Event)) -> FailureCases<'a> {
     let lab = session.backend.get().map(|backend| Lab::new(backend, &session.client));
     let cases: Vec<_> = plan.cases.iter().filter_map(|case| Some((case.script.failure?, case))).collect();
-    let mut runs = Vec::new();
+    let (mut runs, mut watch_began_us) = (Vec::new(), 0);
     for resource in session.client.suite.resources.keys() {
         let its_cases: Vec<_> = cases.iter().filter(|(_, case)| case.resource == *resource).collect();
         let Some((_, first)) = its_cases.first() else { continue };
         for run in (0..first.runs).take_while(|run| *run == 0 || session.halted().is_none()) {
             let callers = its_cases.iter().map(|(rule, case)| (*rule, Caller::new(session, case, run)));
+            let own_watch_began_us = Cell::new(None);
             let explored = match &lab {
                 Some(lab) => {
                     let on_trial = |aim, number, of| {
                         watcher(Event::Trial(&format!("{resource}: trial {number} of {of}, {aim}")))
                     };
-                    let watch = wait_out(session, session.options.watch(), watcher);
+                    let watch = async {
+                        own_watch_began_us.set(Some(session.now_us()));
+                        wait_out(session, session.options.watch(), watcher).await
+                    };
                     Box::pin(explore(lab, callers.collect(), &on_trial, watch)).await
                 }
                 None => {
                     callers.map(|(_, caller)| Explored::nothing(caller, session.client.halt(""))).collect()
                 }
             };
+            watch_began_us = own_watch_began_us.get().unwrap_or(session.now_us());
             runs.extend(its_cases.iter().map(|(_, case)| *case).zip(explored));
             watcher(Event::Trial(""));
         }
@@ -76,7 +84,7 @@ pub async fn play<'a>(session: &'a Session, plan: &'a Plan, watcher: &impl Fn(Ev
     if !runs.is_empty() {
         session.books.discard();
     }
-    FailureCases { lab, runs, ended_us: session.now_us() }
+    FailureCases { lab, runs, watch_began_us }
 }
 
 impl FailureCases<'_> {
@@ -89,7 +97,8 @@ impl FailureCases<'_> {
         if explorations.clone().all(|it| it.plain.payouts.is_empty()) {
             return is_counted.then_some(watch);
         }
-        let waited = wait_out(session, watch.saturating_sub(session.since(self.ended_us)), watcher).await;
+        let waited =
+            wait_out(session, watch.saturating_sub(session.since(self.watch_began_us)), watcher).await;
         if let Err(Stop::Trouble(why)) = &waited {
             for (_, run) in &mut self.runs {
                 run.history.stopped.get_or_insert(why.clone());
@@ -100,7 +109,8 @@ impl FailureCases<'_> {
 
     /// One report for each case. Of a repeated case, the first run with the heaviest verdict is kept.
     pub fn reports(self, session: &Session, watcher: &impl Fn(Event)) -> Vec<CaseReport> {
-        let mut reports = indexmap::IndexMap::<&str, CaseReport>::new();
+        let mut reports = IndexMap::<&str, CaseReport>::new();
+        let all: Vec<_> = self.runs.iter().map(|(case, _)| *case).collect();
         for (case, run) in self.runs {
             let (took, history) = (run.took, run.close(self.lab.as_ref()));
             let judgement = judged(session, &case.terms, &history, None);
@@ -109,10 +119,15 @@ impl FailureCases<'_> {
                 duration_ms: took.as_millis() as u64,
                 ..report_of(session, case, judgement, history)
             };
-            if let Some(trial) =
-                report.breaches_to_show().first().and_then(|breach| report.history.trial_of(breach))
-            {
-                report.rerun += &format!(" --trial {}", trial.aim);
+            match report.breaches_to_show().first().map(|breach| report.history.trial_of(breach)) {
+                Some(Some(trial)) => report.rerun += &format!(" --trial {}", trial.aim),
+                // It showed in the watch, so any trial of the resource may have caused it.
+                Some(None) => {
+                    let same = all.iter().filter(|other| other.resource == case.resource);
+                    let names: IndexSet<_> = same.map(|other| other.name.as_str().into()).collect();
+                    report.rerun = rerun(session, &Vec::from_iter(names));
+                }
+                None => {}
             }
             if let Some(kept) = reports.swap_remove(case.name.as_str()) {
                 let (runs, failed_runs) = (kept.runs + 1, kept.failed_runs + report.failed_runs);
@@ -140,7 +155,7 @@ fn add_second_payouts(session: &Session, history: &History, judgement: &Judgemen
 pub fn untested(session: &Session, cases: &[CaseReport]) -> Vec<String> {
     let mut lines = Vec::from_iter(out_of_reach(&session.options).map(str::to_owned));
     if let Some(backend) = session.backend.get().filter(|_| session.client.requests() > 0) {
-        lines.extend(backend.unused_relays());
+        lines.extend(backend.unused().map(|dependency| no_traffic(&dependency.name)));
     }
     let played = cases.iter().filter(|case| case.judgement.verdict != Verdict::Skipped);
     for line in

@@ -192,7 +192,7 @@ pub fn report_of(session: &Session, case: &Case, judgement: Judgement, history: 
     }
 }
 
-fn rerun(session: &Session, cases: &[Arc<str>]) -> String {
+pub fn rerun(session: &Session, cases: &[Arc<str>]) -> String {
     let options = &session.options;
     session.client.secrets.masked(format!(
         "{} --seed {} --exact {}",

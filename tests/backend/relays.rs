@@ -29,6 +29,12 @@ fn a_tap_that_sees_no_traffic_is_reported_and_tests_nothing() {
 }
 
 #[test]
+fn a_tap_that_sees_no_traffic_is_no_pass_beside_one_that_does() {
+    let ran = Rig::new().checking("sound", "--tap MISTYPED=localhost:1 --trial crash:4 ::crash").run();
+    ran.exits(3).says("MISTYPED saw no traffic");
+}
+
+#[test]
 fn the_providers_calls_are_evidence_for_the_other_rules_too() {
     // Under these settings the provider has no keys, so each call is a payout, and a plain replay makes none.
     let settings = "[backend.providers.PAYOUTS_URL]\nkey = 'none'\nroutes = ['POST /payouts']";

@@ -41,7 +41,8 @@ pub const NEW_PROVIDER_KEY: Cause = Cause {
 };
 pub const NO_PROVIDER_KEY: Cause = Cause {
     likely: "the provider is called again without a key, when the first call's outcome is unknown",
-    fix: "send the provider a key that is the same on every attempt, or ask it about the first call before paying again",
+    fix: "send the provider a key that is the same on every attempt, or ask it about the first call before paying again; \
+          if its key is not `Idempotency-Key`, or this call pays nothing, set `key` or `routes` for the provider in the settings",
 };
 pub const KEY_STORED_APART: Cause = Cause {
     likely: "the key is not stored together with the record, or is ignored when its store fails",

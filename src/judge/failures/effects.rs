@@ -3,16 +3,9 @@
 use std::collections::HashSet;
 
 use rust_decimal::Decimal;
-use serde_json::Value;
 
 use crate::judge::causes::{self, Cause};
-use crate::model::{Due, Excess, Kind, PlainWrite, ProviderCall, Rise, Source, Trial};
-
-/// Parts of a status that say that a payment has not been made, and that the API knows it.
-const UNPAID_WORDS: [&str; 12] = [
-    "fail", "held", "hold", "reject", "cancel", "declin", "error", "review", "void", "refund", "unknown",
-    "reconcil",
-];
+use crate::model::{Due, Excess, Exploration, Kind, PlainWrite, ProviderCall, Rise, Source, Trial};
 
 /// An effect that happened more than once.
 pub struct Surplus {
@@ -22,19 +15,42 @@ pub struct Surplus {
     pub excess: Excess,
 }
 
-pub fn provider_surplus(trial: &Trial, plain: &PlainWrite) -> Option<Surplus> {
+/// `is_retried` says whether a retry or a duplicate was waiting for its answer at a given time.
+pub fn provider_surplus(
+    trial: &Trial,
+    plain: &PlainWrite,
+    is_retried: impl Fn(u64) -> bool,
+) -> Option<Surplus> {
     plain.payouts.iter().find_map(|(route, expected)| {
-        let payouts = payouts(trial, route);
+        let payouts = payouts(&trial.provider_calls, route);
         let extra = payouts.get(*expected)?;
-        let (how, likely) = match extra.key {
-            Some(_) => ("under another provider key", causes::NEW_PROVIDER_KEY),
-            None => ("with no provider key", causes::NO_PROVIDER_KEY),
-        };
+        let who = if is_retried(extra.at_us) { "the retry" } else { "the backend" };
+        let (how, likely) = how_paid(extra);
         let actual =
-            format!("the retry paid again {how} ({} payouts at {route}, expected {expected})", payouts.len());
+            format!("{who} paid again {how} ({} payouts at {route}, expected {expected})", payouts.len());
         let excess = excess(Source::Provider, payouts.len().into(), (*expected).into());
         Some(Surplus { kind: Kind::SecondPayout, actual, likely: Some(likely), excess })
     })
+}
+
+/// Payouts in the watch, beyond those of the records that were still unpaid.
+pub fn late_surplus(exploration: &Exploration) -> Option<Surplus> {
+    exploration.plain.payouts.iter().find_map(|(route, each)| {
+        let (payouts, owed) = (payouts(&exploration.late_calls, route), each * exploration.left_unpaid);
+        let (how, likely) = how_paid(payouts.get(owed)?);
+        let actual =
+            format!("the backend paid again {how} ({} payouts at {route}, expected {owed})", payouts.len());
+        let extra = (payouts.len() - owed).into();
+        let excess = Excess { source: Source::Provider, extra, due: None, path: None };
+        Some(Surplus { kind: Kind::SecondPayout, actual, likely: Some(likely), excess })
+    })
+}
+
+fn how_paid(extra: &ProviderCall) -> (&'static str, Cause) {
+    match extra.key {
+        Some(_) => ("under another provider key", causes::NEW_PROVIDER_KEY),
+        None => ("with no provider key", causes::NO_PROVIDER_KEY),
+    }
 }
 
 /// `owed` is what earlier trials should have added to the count, and had not. It may have shown since.
@@ -62,27 +78,16 @@ fn excess(source: Source, found: Decimal, due: Decimal) -> Excess {
 }
 
 /// The first successful call under each key, and every one without a key.
-fn payouts<'a>(trial: &'a Trial, route: &str) -> Vec<&'a ProviderCall> {
+fn payouts<'a>(calls: &'a [ProviderCall], route: &str) -> Vec<&'a ProviderCall> {
     let mut keys = HashSet::new();
-    let made =
-        trial.provider_calls.iter().filter(|call| call.route == route && (200..400).contains(&call.status));
+    let made = calls.iter().filter(|call| call.route == route && (200..400).contains(&call.status));
     made.filter(|call| call.key.is_none_or(|key| keys.insert(key))).collect()
 }
 
 /// Whether the record was paid, if anything counts that.
 pub fn is_paid(trial: &Trial, plain: &PlainWrite) -> Option<bool> {
     if !plain.payouts.is_empty() {
-        return Some(plain.payouts.keys().any(|route| !payouts(trial, route).is_empty()));
+        return Some(plain.payouts.keys().any(|route| !payouts(&trial.provider_calls, route).is_empty()));
     }
     trial.rises.iter().filter(|rise| rise.source != Source::List).map(|rise| rise.by > Decimal::ZERO).max()
-}
-
-/// Whether an answer shows its payment as failed or held, in any member that is named like a status.
-pub fn shows_unpaid(answer: &Value) -> bool {
-    let says_so = |name: &str, value: &Value| {
-        let (name, text) = (name.to_lowercase(), value.as_str().unwrap_or_default().to_lowercase());
-        (name.contains("status") || name.contains("state"))
-            && UNPAID_WORDS.iter().any(|word| text.contains(word))
-    };
-    answer.as_object().into_iter().flatten().any(|(name, value)| says_so(name, value) || shows_unpaid(value))
 }

@@ -1,6 +1,7 @@
 //! Judges the `failure.*` clauses from the trials of one case.
 
 mod effects;
+mod status;
 #[cfg(test)]
 mod tests;
 mod trial;
@@ -10,8 +11,8 @@ use rust_decimal::Decimal;
 use crate::model::{
     Aim, Exploration, Finding, Happening, History, Judgement, MOST_STEPS, Source, Statuses, Verdict,
 };
-use effects::count_surplus;
-pub use effects::shows_unpaid;
+use effects::{count_surplus, late_surplus};
+pub use status::shows_unpaid;
 pub use trial::{Reply, Standing, TrialView};
 
 pub const ONE_EFFECT: &str = "failure.one-effect";
@@ -61,10 +62,10 @@ pub fn judge(exploration: &Exploration, history: &History, statuses: &Statuses) 
             Standing::Unclear(why) => drop(doubt.get_or_insert(why)),
         }
     }
-    let late = exploration
-        .late_rises
-        .iter()
-        .find_map(|rise| count_surplus(rise, Decimal::ZERO, trial::owed(all(), rise.source)));
+    let mut late_rises = exploration.late_rises.iter();
+    let late = late_surplus(exploration).or_else(|| {
+        late_rises.find_map(|rise| count_surplus(rise, Decimal::ZERO, trial::owed(all(), rise.source)))
+    });
     findings.extend(late.map(|surplus| Finding {
         clause: ONE_EFFECT.to_owned(),
         kind: surplus.kind,
@@ -73,6 +74,8 @@ pub fn judge(exploration: &Exploration, history: &History, statuses: &Statuses) 
             "in the watch after the last trial, {}; a count cannot show which fault caused it",
             surplus.actual
         ),
+        likely: surplus.likely.map(|cause| cause.likely.to_owned()),
+        fix: surplus.likely.map(|cause| cause.fix.to_owned()),
         excess: Some(surplus.excess),
         ..Finding::default()
     }));
@@ -110,6 +113,11 @@ fn untested(exploration: &Exploration) -> Option<String> {
             "the provider saw no new payout for each plain write, so none could be counted; {advice}"
         ));
     }
+    // A tap may serve only the resource that pays, and a restart needs none.
+    let needs_taps = plain.should_have_effect && planned.iter().any(|aim| plain.step(*aim).is_some());
+    if let Some(tap) = exploration.silent_taps.first().filter(|_| needs_taps) {
+        return Some(no_traffic(tap));
+    }
     let has_landed = |aim: &Aim| trials.iter().any(|trial| trial.aim == *aim && trial.has_landed());
     let missed: Vec<_> = planned.iter().filter(|aim| !has_landed(aim)).collect();
     let first = plain.describe(**missed.first()?, None);
@@ -120,11 +128,19 @@ fn untested(exploration: &Exploration) -> Option<String> {
     ))
 }
 
+pub fn no_traffic(dependency: &str) -> String {
+    format!(
+        "{dependency} saw no traffic, so it was not tested; check that it is up, and that the backend takes \
+         its address from ${dependency}"
+    )
+}
+
 /// What a case left out although it passed, each in a sentence that says how to test it.
 pub fn limits(exploration: &Exploration) -> Vec<String> {
     let Exploration { plain, trials, .. } = exploration;
     let mut limits = Vec::new();
     if plain.should_have_effect
+        && !plain.should_pay
         && trials.iter().any(|trial| {
             plain.payouts.is_empty() && trial.rises.iter().all(|rise| rise.source == Source::List)
         })
@@ -136,6 +152,11 @@ pub fn limits(exploration: &Exploration) -> Vec<String> {
             "the backend's timeout for the provider was not reached, so it was not tested; raise --stall"
                 .to_owned(),
         );
+    }
+    for (route, payouts) in plain.payouts.iter().filter(|(_, payouts)| **payouts > 1) {
+        limits.push(format!(
+            "a plain write makes {payouts} different payouts at {route}, so that many were allowed"
+        ));
     }
     if plain.steps.len() > MOST_STEPS {
         limits.push(format!(

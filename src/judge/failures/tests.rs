@@ -1,6 +1,5 @@
-use serde_json::json;
-
 use super::*;
+use crate::judge::causes;
 use crate::model::{
     Answer, BackendEvent, BackendStep, Exchange, Fault, Happening, Kind, Outcome, PlainWrite, ProviderCall,
     Purpose, Request, Rise, Trial,
@@ -206,9 +205,33 @@ fn a_row_that_shows_late_is_not_taken_for_a_second_record_of_a_later_trial() {
 }
 
 #[test]
-fn only_a_status_can_show_a_payment_as_unpaid() {
-    assert!(shows_unpaid(&json!({"data": {"payoutStatus": "OnHold"}})));
-    assert!(!shows_unpaid(&json!({"status": "pending", "note": "failed", "error": null})));
+fn a_payout_in_the_watch_is_a_second_one_unless_a_record_was_left_unpaid() {
+    for (late, left_unpaid, expected) in
+        [("", 0, None), ("x", 0, None), ("11", 1, None), ("1", 0, Some(1)), ("-12", 1, Some(2))]
+    {
+        let calls = Story::new("-", late).exploration.trials.remove(0).provider_calls;
+        let story =
+            Story::new("- 200=a", "1").with(|it| (it.late_calls, it.left_unpaid) = (calls, left_unpaid));
+        let extra = story.judged().breaches.pop().map(|breach| breach.excess.unwrap().extra);
+        assert_eq!(extra, expected.map(Decimal::from), "{late}");
+    }
+}
+
+#[test]
+fn a_tap_without_traffic_leaves_the_steps_of_a_payment_untested() {
+    for (pays, expected) in [(true, Verdict::Inconclusive), (false, Verdict::Pass)] {
+        let story = Story::new("- 200=a", "1")
+            .with(|it| (it.silent_taps, it.plain.should_have_effect) = (vec!["DB".to_owned()], pays));
+        assert_eq!(story.judged().verdict, expected);
+    }
+}
+
+#[test]
+fn a_second_record_is_the_likely_cause_of_its_payout() {
+    for (answers, cause) in [("- 201=a", causes::NEW_PROVIDER_KEY), ("201=a 201=b", causes::KEY_STORED_APART)]
+    {
+        assert_eq!(Story::new(answers, "12").judged().breaches[0].likely.as_deref(), Some(cause.likely));
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 use super::effects::{count_surplus, is_paid, provider_surplus};
 use super::{COMPLETES, ONE_EFFECT, RECOVERS};
 use crate::judge::causes::{self, Cause};
-use crate::model::{Exchange, Exploration, Finding, Kind, Source, Statuses, Trial};
+use crate::model::{Exchange, Exploration, Fault, Finding, Kind, Source, Statuses, Trial};
 
 /// APIs that say "still running" with a 400 or a 422 say it in these words.
 const IN_PROGRESS_WORDS: [&str; 5] = ["progress", "processing", "in flight", "in_flight", "locked"];
@@ -102,6 +102,11 @@ impl TrialView<'_> {
         owed(earlier.map(|trial| TrialView { trial, ..*self }), source)
     }
 
+    /// A payment that shows as failed or held may be made after all.
+    pub fn may_still_be_paid(&self) -> bool {
+        self.has_had_record() && self.is_paid() == Some(false)
+    }
+
     pub fn is_accepted_and_unpaid(&self) -> bool {
         self.has_recovered() && self.is_paid() == Some(false) && self.trial.shown_unpaid.is_none()
     }
@@ -143,25 +148,40 @@ impl TrialView<'_> {
 
     fn second_effect(&self) -> Option<Finding> {
         let expected = "one record, and at most one payout".to_owned();
-        let in_a_count = || {
-            self.trial
-                .rises
-                .iter()
-                .find_map(|rise| count_surplus(rise, rise.unit, self.owed_before(rise.source)))
+        let is_retried = |at_us| {
+            let mut repeats = self.writes().skip(1).map(|number| self.exchange(number));
+            repeats.any(|repeat| (repeat.sent_us..=repeat.ended_us).contains(&at_us))
         };
-        if let Some(surplus) = provider_surplus(self.trial, &self.exploration.plain).or_else(in_a_count) {
-            let finding = self.finding(ONE_EFFECT, surplus.kind, expected, surplus.actual, surplus.likely);
+        let in_counts = || {
+            let rises = self.trial.rises.iter();
+            rises.filter_map(|rise| count_surplus(rise, rise.unit, self.owed_before(rise.source)))
+        };
+        // A second record is the cause of its payout, whatever key the provider got.
+        let two_ids = self.two_ids();
+        let has_two_records =
+            two_ids.is_some() || in_counts().any(|surplus| surplus.kind == Kind::SecondRecord);
+        let record_cause = has_two_records.then_some(match self.trial.aim.fault {
+            Fault::Interleave => causes::NO_UNIQUE_CONSTRAINT,
+            _ => causes::KEY_STORED_APART,
+        });
+        let surplus = provider_surplus(self.trial, &self.exploration.plain, is_retried);
+        if let Some(surplus) = surplus.or_else(|| in_counts().next()) {
+            let likely = record_cause.or(surplus.likely);
+            let finding = self.finding(ONE_EFFECT, surplus.kind, expected, surplus.actual, likely);
             return Some(Finding { excess: Some(surplus.excess), ..finding });
         }
+        let [first, second] = two_ids?;
+        let actual = format!("one key led to two records, {first} and {second}");
+        Some(self.finding(ONE_EFFECT, Kind::SecondRecord, expected, actual, record_cause))
+    }
+
+    fn two_ids(&self) -> Option<[&str; 2]> {
         let mut ids = self.writes().filter_map(|number| {
             let seen = &self.exchange(number).seen;
             seen.id.as_deref().or(seen.names.as_deref())
         });
         let first = ids.next()?;
-        let second = ids.find(|id| *id != first)?;
-        let actual = format!("one key led to two records, {first} and {second}");
-        let likely = causes::KEY_STORED_APART;
-        Some(self.finding(ONE_EFFECT, Kind::SecondRecord, expected, actual, Some(likely)))
+        Some([first, ids.find(|id| *id != first)?])
     }
 
     /// The caller has the record.

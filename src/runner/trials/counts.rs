@@ -67,23 +67,22 @@ pub async fn learn_counters(
 }
 
 impl Series<'_> {
+    async fn count(&mut self, source: Source) -> Result<Option<Decimal>, Stop> {
+        self.supervised(async |caller| caller.count(source).await).await
+    }
+
     /// From now on, what the counters gain is this trial's.
     pub async fn open_counts(&mut self, place: usize) -> Result<(), Stop> {
-        let subject = &mut self.subjects[place];
-        let rises = &mut self.exploration.trials[place].rises;
-        subject.counts_before.clear();
+        self.subjects[place].counts_before.clear();
         for (index, Counter { source, unit, .. }) in self.lesson.counters.iter().copied().enumerate() {
-            if rises.len() == index {
-                rises.push(Rise {
-                    source,
-                    by: Decimal::ZERO,
-                    unit: unit + self.caller.amount_in(source, subject.record),
-                });
-            }
-            let count = self.caller.count(source).await?;
-            let count = count.ok_or_else(|| {
+            let count = self.count(source).await?.ok_or_else(|| {
                 Stop::Trouble("a count that had been read could not be read again".to_owned())
             })?;
+            let (subject, rises) = (&mut self.subjects[place], &mut self.exploration.trials[place].rises);
+            if rises.len() == index {
+                let unit = unit + self.caller.amount_in(source, subject.record);
+                rises.push(Rise { source, by: Decimal::ZERO, unit });
+            }
             subject.counts_before.push(count - rises[index].by);
         }
         Ok(())
@@ -94,12 +93,11 @@ impl Series<'_> {
             return Ok(());
         }
         self.keep_calls();
-        for (rise, before) in
-            self.exploration.trials[place].rises.iter_mut().zip(&self.subjects[place].counts_before)
-        {
-            if let Some(count) = self.caller.count(rise.source).await? {
+        for (index, counter) in self.lesson.counters.iter().enumerate() {
+            if let Some(count) = self.count(counter.source).await? {
+                let rise = &mut self.exploration.trials[place].rises[index];
                 // A count may flap back for a while.
-                rise.by = rise.by.max(count - before);
+                rise.by = rise.by.max(count - self.subjects[place].counts_before[index]);
             }
         }
         // What the backend did for our own reads is no part of the trial.

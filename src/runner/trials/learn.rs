@@ -10,7 +10,8 @@ use super::caller::Caller;
 use super::counts::{Counter, learn_counters, read_all};
 use super::lab::Lab;
 use crate::backend::{
-    Background, LearntStep, Link, Message, PlainPayment, ProviderWrite, Sample, count_payouts, learn,
+    Background, LearntStep, Link, Message, PlainPayment, ProviderWrite, Sample, count_different,
+    count_payouts, learn,
 };
 use crate::client::Stop;
 use crate::model::{Aim, BackendStep, Exchange, PlainWrite, Purpose, Source};
@@ -226,8 +227,10 @@ fn learn_payouts(lab: &Lab, watched: &[Watched], lesson: &mut Lesson) {
             let mut so_far: Vec<&ProviderWrite> = Vec::new();
             let added = payments.iter().map(|payment| {
                 let before = count_payouts(so_far.iter().copied());
-                so_far.extend(payment.writes.iter().filter(|write| write.route == *route));
-                count_payouts(so_far.iter().copied()) - before
+                let its = payment.writes.iter().copied().filter(|write| write.route == *route);
+                so_far.extend(its.clone());
+                // The same request under two keys is a double payment, and must not become the measure.
+                (count_payouts(so_far.iter().copied()) - before).min(count_different(its))
             });
             payouts.insert(lab.client.secrets.masked(route), added.min().unwrap_or(0));
         }

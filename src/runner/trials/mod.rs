@@ -78,6 +78,7 @@ pub async fn explore(
     }
     let last = restart.filter(|_| replay_after == Some(all.len() - 1)).unwrap_or(all.len() - 1);
     if endings[last].is_ok() {
+        all[last].exploration.left_unpaid = all.iter_mut().map(Series::count_unpaid).sum();
         endings[last] = client.unless_abandoned(all[last].leave(watch)).await;
     }
     all.into_iter().zip(endings).map(|(series, ending)| series.finish(ending)).collect()
@@ -115,14 +116,30 @@ impl Series<'_> {
         Ok(())
     }
 
-    /// Leaves the backend running for the cases that follow. Where only counts show effects, their watch comes
-    /// now: the next case's writes would hide a late one.
+    /// Leaves the backend running for the cases that follow. Where nothing but its time ties an effect to a
+    /// record, the watch comes now: the next case's writes would hide a late one.
     async fn leave(&mut self, watch: impl Future<Output = Result<(), Stop>>) -> Result<(), Stop> {
         self.revive().await?;
-        if self.lesson.plain.payouts.is_empty() && !self.lesson.counters.is_empty() {
+        let Self { lab, lesson, .. } = *self;
+        let has_provider = !lesson.plain.payouts.is_empty();
+        if has_provider && lesson.link.is_by_time() {
+            let marker = lab.new_marker(None);
+            lab.give_turn(Some(marker));
+            let watched = watch.await;
+            lab.give_turn(None);
+            self.exploration.late_calls =
+                lab.provider_calls(&lesson.link).remove(&marker).unwrap_or_default();
+            return watched;
+        }
+        if !has_provider && !lesson.counters.is_empty() {
             self.watch_counts(watch).await?;
         }
         Ok(())
+    }
+
+    fn count_unpaid(&mut self) -> usize {
+        self.read_provider();
+        (0..self.subjects.len()).filter(|place| self.view(*place).may_still_be_paid()).count()
     }
 
     fn finish(self, mut ending: Result<(), Stop>) -> Explored {
@@ -155,9 +172,13 @@ impl Explored {
     /// Gives each trial the provider's calls for its record, those that came late included.
     pub fn close(mut self, lab: Option<&Lab>) -> History {
         let mut calls = lab.map(|lab| lab.provider_calls(&self.link)).unwrap_or_default();
-        let trials = self.history.backend.iter_mut().flat_map(|exploration| &mut exploration.trials);
-        for (trial, marker) in trials.zip(&self.markers) {
-            trial.provider_calls = calls.remove(marker).unwrap_or_default();
+        if let Some(exploration) = &mut self.history.backend {
+            for (trial, marker) in exploration.trials.iter_mut().zip(&self.markers) {
+                trial.provider_calls = calls.remove(marker).unwrap_or_default();
+            }
+            let unused = lab.into_iter().flat_map(|lab| lab.backend.unused());
+            exploration.silent_taps =
+                unused.filter(|it| it.counting.is_none()).map(|tap| tap.name.clone()).collect();
         }
         self.history
     }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::caller::Caller;
 use super::lab::GLANCE;
 use super::series::{Series, Subject};
 use crate::client::Stop;
@@ -24,7 +25,7 @@ pub struct Recoveries {
     pub took_recovery_time: bool,
 }
 
-impl Series<'_> {
+impl<'a> Series<'a> {
     pub fn view(&self, place: usize) -> TrialView<'_> {
         TrialView {
             exploration: &self.exploration,
@@ -87,7 +88,6 @@ impl Series<'_> {
     async fn attend(&mut self, place: usize) -> Result<(), Stop> {
         self.read_new_provider_writes();
         if self.lab.now_us() >= self.subjects[place].next_retry_us {
-            self.revive().await?;
             self.retry(place).await?;
         }
         let is_finished = !self.is_waiting(place);
@@ -102,20 +102,23 @@ impl Series<'_> {
         if self.turn != Some(place) {
             self.take_turn(place).await?;
         }
-        let draft = self.caller.draft_retry(record).await?;
+        let draft = self.supervised(async |caller| caller.draft_retry(record).await).await?;
         let sent = self.caller.send(draft).await?;
         self.lab.mark_id(marker, sent.id());
-        let shows_unpaid = sent.shows_unpaid();
+        let (shows_unpaid, has_answer) = (sent.shows_unpaid(), sent.has_answer());
         let number = self.caller.log(sent);
         let trial = &mut self.exploration.trials[place];
         trial.retries.push(number);
         trial.shown_unpaid = trial.shown_unpaid.or(shows_unpaid.then_some(number));
 
-        self.read_counts(place).await?;
-        self.read_provider();
-        let has_waited = self.exploration.trials[place].retries.len() > 2;
-        let deadline_us = self.exploration.trials[place].calm_from_us + self.exploration.recovery_ms * 1000;
+        let has_waited = trial.retries.len() > 2;
+        let deadline_us = trial.calm_from_us + self.exploration.recovery_ms * 1000;
         let is_overdue = began_us >= deadline_us;
+        // A backend that gives no answer may be exiting, and a count may be read through it.
+        if has_answer || is_overdue {
+            self.read_counts(place).await?;
+        }
+        self.read_provider();
         if (has_waited || is_overdue) && self.view(place).is_accepted_and_unpaid() {
             // A replay may repeat the first answer, whatever has become of the payment since.
             self.exploration.trials[place].shown_unpaid = self.caller.read_whether_unpaid(record).await?;
@@ -161,7 +164,7 @@ impl Series<'_> {
     }
 
     async fn send_control(&mut self) -> Result<(usize, bool), Stop> {
-        let (record, key) = self.caller.new_record().await?;
+        let (record, key) = self.supervised(Caller::new_record).await?;
         let marker = self.lab.new_marker(key.as_deref());
         self.keep_calls();
         self.turn = None;
@@ -198,13 +201,32 @@ impl Series<'_> {
         Ok(())
     }
 
+    /// Does work that retries by itself, and so would keep trying a closed port if the backend exited meanwhile.
+    pub async fn supervised<T>(
+        &mut self,
+        work: impl AsyncFn(&mut Caller<'a>) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
+        let lab = self.lab;
+        for _ in 0..EXCUSED_REVIVALS {
+            self.revive().await?;
+            let exit = lab.wait_until(Duration::MAX, || lab.backend.processes.exit().is_some());
+            tokio::select! {
+                biased;
+                done = work(&mut self.caller) => return done,
+                exited = exit => exited?,
+            };
+        }
+        self.revive().await?;
+        work(&mut self.caller).await
+    }
+
     fn read_new_provider_writes(&mut self) {
         if self.lab.provider_writes() != self.provider_writes_read {
             self.read_provider();
         }
     }
 
-    fn read_provider(&mut self) {
+    pub fn read_provider(&mut self) {
         self.provider_writes_read = self.lab.provider_writes();
         let mut calls = self.lab.provider_calls(&self.lesson.link);
         for (trial, subject) in self.exploration.trials.iter_mut().zip(&self.subjects) {

@@ -142,8 +142,7 @@ impl<'a> Series<'a> {
 
     /// Adds a trial with a new record, and gives it the turn.
     pub async fn begin(&mut self, aim: Aim) -> Result<usize, Stop> {
-        self.revive().await?;
-        let (record, key) = self.caller.new_record().await?;
+        let (record, key) = self.supervised(Caller::new_record).await?;
         self.subjects.push(Subject {
             record,
             marker: self.lab.new_marker(key.as_deref()),

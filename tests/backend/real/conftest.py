@@ -58,12 +58,13 @@ class Rig:
     def __init__(self, folder, database, redis, provider):
         self.folder, self.database, self.redis, self.provider = folder, database, redis, provider
 
-    def run(self, commands, *flags, redis=False, tls=False, counted=False, rules=RULES, **variables):
+    def run(self, commands, *flags, redis=False, tls=False, counted=False, rules=RULES, watch=1, **variables):
         """Returns the exit code, and each case by its rule. With `counted`, --count replaces --provider."""
         port = free_port()
         count = f"--count=curl --silent --noproxy '*' {self.provider}/payouts | grep -o po_ | wc -l"
         arguments = [
-            *("--suite=idempotency-key", "--var=path=/payments", '--var=body={"amount":12}', "--watch=1s"),
+            *("--suite=idempotency-key", "--var=path=/payments", '--var=body={"amount":12}'),
+            f"--watch={watch}s",
             f"--base-url=http://127.0.0.1:{port}",
             f"--tap=DATABASE_URL={self.database}?sslmode={'require' if tls else 'disable'}",
             count if counted else f"--provider=PAYOUTS_URL={self.provider}",

@@ -32,6 +32,7 @@ OBSCURED = {
     "orm-over-tls": ("-m orm_app stable-key", {"tls": True}),
     "example-counted": ("-m app", {"counted": True}),
     "worker-counted": ("-m designs worker", {"counted": True}),
+    "unnamed-sweep": ("-m designs unnamed-sweep", {}),
 }
 
 AT_PAYOUT = r"step \d of \d \(POST /payouts answered 200"
@@ -92,6 +93,22 @@ def test_a_sound_design_passes(rig, design, run):
 def test_a_sound_design_passes_when_less_is_seen(rig, design, run):
     command, options = OBSCURED[design]
     assert_sound(rig, *rig.run([command], **options))
+
+
+def test_a_backend_that_exits_is_started_again_before_its_list_is_read(rig):
+    assert_sound(rig, *rig.run(["-m designs exits-when-cut"], "--var=list_path=/payments"))
+
+
+def test_a_late_payout_that_names_no_record_is_seen_in_the_watch(rig):
+    code, cases = rig.run(["-m designs unnamed-sweep-new-key"], "--trial=crash:5", rules=["crash"], watch=5)
+    assert max(rig.payouts().values()) == 2
+    assert (code, cases["crash"]["breaches"][0]["kind"]) == (1, "second-payout")
+
+
+def test_a_plain_write_that_pays_twice_is_not_taken_as_the_measure(rig):
+    code, cases = rig.run(["-m designs always-twice"], rules=["restart"])
+    assert code == 1
+    assert_first_breach(cases["restart"], "second-payout", r".*the backend paid again .*expected 1\)")
 
 
 def test_a_count_shows_a_mistake_without_a_provider(rig):
