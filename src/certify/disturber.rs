@@ -1,7 +1,7 @@
-//! Decides which of a client's creates fail in one scenario, and how. No I/O.
+//! Decides which of a client's requests fail in one scenario, and how. No I/O.
 
 use std::collections::HashSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::scenario::Scenario;
 use crate::model::{Creation, Disturbance, Role};
@@ -30,12 +30,22 @@ pub struct Disturber {
     target: Option<FailingKey>,
 }
 
-/// The key that the scenario is disturbing.
+/// The key that the scenario is disturbing; for reads, the payment's id.
 struct FailingKey {
     key: Option<String>,
     since: Instant,
     failures: usize,
     is_released: bool,
+}
+
+impl FailingKey {
+    fn new(key: Option<String>, since: Instant) -> Self {
+        Self { key, since, failures: 1, is_released: false }
+    }
+
+    fn outage_lasts(&self, limit: Duration, now: Instant) -> bool {
+        self.failures < FEWEST_FAILURES || (self.failures < MOST_FAILURES && now - self.since < limit)
+    }
 }
 
 impl Disturber {
@@ -56,8 +66,7 @@ impl Disturber {
             };
             return self.begin(creation, now, failure);
         };
-        let outage_lasts = target.failures < FEWEST_FAILURES
-            || (target.failures < MOST_FAILURES && now - target.since < self.scenario.limit());
+        let outage_lasts = target.outage_lasts(self.scenario.limit(), now);
         let failure = match disturbance {
             Disturbance::InProgress if target.failures == 1 => {
                 InjectedFailure::ComeBack(self.scenario.in_progress?)
@@ -66,7 +75,7 @@ impl Disturber {
             Disturbance::NetworkOutage if outage_lasts => InjectedFailure::Close,
             _ => return None,
         };
-        self.repeat(creation, failure)
+        self.repeat(&creation.key, failure)
     }
 
     /// The failure of a create that the server has accepted, if the client is not to hear so.
@@ -75,10 +84,10 @@ impl Disturber {
         let disturbance = self.scenario.conduct.disturbance?;
         if let Some(target) = &self.target {
             let is_due = disturbance == AnswerLostTwice && target.failures == 1;
-            return if is_due { self.repeat(creation, InjectedFailure::Close) } else { None };
+            return if is_due { self.repeat(&creation.key, InjectedFailure::Close) } else { None };
         }
         let failure = match disturbance {
-            RequestLost | Throttled | CrashBefore => return None,
+            RequestLost | Throttled | CrashBefore | ReadOutage => return None,
             AnswerLost | AnswerLostTwice | InProgress | NetworkOutage => InjectedFailure::Close,
             ServerError => InjectedFailure::Status(500),
             BadGateway => InjectedFailure::Status(502),
@@ -88,6 +97,20 @@ impl Disturber {
             CrashAfter => InjectedFailure::Kill,
         };
         self.begin(creation, now, failure)
+    }
+
+    /// The failure of a read of a payment, if the client is not to get its answer.
+    pub fn on_read(&mut self, id: &str, now: Instant) -> Option<InjectedFailure> {
+        let (id, failure) = (Some(id.to_owned()), InjectedFailure::Status(503));
+        match &self.target {
+            _ if self.scenario.conduct.disturbance != Some(Disturbance::ReadOutage) => None,
+            Some(target) if target.outage_lasts(self.scenario.limit(), now) => self.repeat(&id, failure),
+            Some(_) => None,
+            None => {
+                self.target = Some(FailingKey::new(id, now));
+                Some(failure)
+            }
+        }
     }
 
     /// Ends the disturbance, and says whether it had begun.
@@ -110,16 +133,14 @@ impl Disturber {
         if !self.is_aimed_at(creation) {
             return None;
         }
-        self.target =
-            Some(FailingKey { key: creation.key.clone(), since: now, failures: 1, is_released: false });
+        self.target = Some(FailingKey::new(creation.key.clone(), now));
         Some(failure)
     }
 
     /// Other keys get through. A client that changes its key then goes on, and ends with a key too many;
     /// if they failed too, it would look like one that gave up on a transfer and turned to the next.
-    fn repeat(&mut self, creation: &Creation, failure: InjectedFailure) -> Option<InjectedFailure> {
-        let target =
-            self.target.as_mut().filter(|target| target.key == creation.key && !target.is_released)?;
+    fn repeat(&mut self, key: &Option<String>, failure: InjectedFailure) -> Option<InjectedFailure> {
+        let target = self.target.as_mut().filter(|target| target.key == *key && !target.is_released)?;
         target.failures += 1;
         Some(failure)
     }
@@ -141,8 +162,6 @@ impl Disturber {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
     use crate::model::Conduct;
 

@@ -36,7 +36,7 @@ use scenario::Scenario;
 pub use scenario::{ScenarioSettings, TRANSFERS};
 use upstream::Upstream;
 
-/// The three held answers and four outages only wait, and five more programs beside them do not starve two cores.
+/// The three held answers and five outages only wait, and four more programs beside them do not starve two cores.
 const UNPACED_CONCURRENCY: usize = 12;
 
 /// Where a suite has no `max_spend`: room for a client that pays more than the suite would, or pays twice.

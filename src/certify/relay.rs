@@ -115,12 +115,16 @@ impl Relay {
         let sent = Sent { at, ended: Instant::now(), outcome };
 
         let (mut observed, seen) = self.log().observer.observe(upstream, recognised, &sent.outcome);
-        if let Operation::Create(creation) = &observed.operation
-            && !was_kept_back
-            && sent.outcome.succeeded()
-            && !reply.is_closed()
-        {
-            failure = self.log().disturber.on_success(creation, sent.ended);
+        match &observed.operation {
+            _ if was_kept_back || reply.is_closed() => {}
+            Operation::Create(creation) if sent.outcome.succeeded() => {
+                failure = self.log().disturber.on_success(creation, sent.ended);
+            }
+            // A route such as `/transactions/schema` has the form of a read too.
+            Operation::Read { id } if payment_ids.iter().any(|known| known.eq_ignore_ascii_case(id)) => {
+                failure = self.log().disturber.on_read(id, sent.ended);
+            }
+            _ => {}
         }
         observed.delivery = match failure {
             Some(failure) => self.fail(failure, reply).await,

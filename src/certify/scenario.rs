@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 
-use super::contract::Contract;
+use super::contract::{Contract, POLL};
 use crate::model::Disturbance::{self, *};
 use crate::model::{Conduct, Tenant};
 use crate::runner::Selection;
@@ -16,7 +16,7 @@ pub const TRANSFERS: usize = 2;
 
 pub const CRASHES_UNTESTED: &str = "A crash of the client was not tested; `certify --resumes` tests it.";
 
-const DISTURBANCES: [(Disturbance, &str, &str); 14] = [
+const DISTURBANCES: [(Disturbance, &str, &str); 15] = [
     (RequestLost, "request-lost", "close the connection without passing the request on"),
     (AnswerLost, "answer-lost", "let the server make it, then close the connection"),
     // Some HTTP libraries repeat a request once by themselves, which would hide the client's own retry.
@@ -35,6 +35,7 @@ const DISTURBANCES: [(Disturbance, &str, &str); 14] = [
     (Outage, "outage", "let the server make it, then answer 503 to every attempt"),
     // A client that gives up at the first 503 may still run out of retries on closed connections.
     (NetworkOutage, "network-outage", "let the server make it, then close the connection of every attempt"),
+    (ReadOutage, "read-outage", "let it succeed, then answer 503 to every read of it"),
     (CrashBefore, "crash-before", "kill the client before the server has the request, and start it again"),
     (CrashAfter, "crash-after", "let the server make it, then kill the client and start it again"),
 ];
@@ -137,6 +138,7 @@ pub fn all(suite: &Suite, contract: &Contract, settings: ScenarioSettings) -> Ve
             let applies = match disturbance {
                 InProgress => scenario.in_progress.is_some(),
                 NetworkOutage => is_payment,
+                ReadOutage => is_payment && scenario.conduct.asks_for(POLL),
                 CrashBefore | CrashAfter => settings.resumes,
                 _ => true,
             };
@@ -149,7 +151,7 @@ pub fn all(suite: &Suite, contract: &Contract, settings: ScenarioSettings) -> Ve
             scenario.conduct.disturbance = Some(disturbance);
             scenario.conduct.limit_ms = match disturbance {
                 AnswerHeld => settings.hold.as_millis() as u64,
-                Outage | NetworkOutage => settings.outage.as_millis() as u64,
+                Outage | NetworkOutage | ReadOutage => settings.outage.as_millis() as u64,
                 _ => 0,
             };
             // A retry may go wrong only after an earlier transfer, so some scenarios let the first pass.

@@ -40,7 +40,7 @@ pub struct Conduct {
     pub output: String,
 }
 
-/// What the proxy does to one create.
+/// What the proxy does to one create, or to the reads of one payment.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Disturbance {
@@ -59,6 +59,8 @@ pub enum Disturbance {
     Outage,
     /// The first attempt takes effect, and every attempt gets a closed connection.
     NetworkOutage,
+    /// The create succeeds, and every read of that payment gets 503.
+    ReadOutage,
     /// The client is killed before the server has the request.
     CrashBefore,
     /// The client is killed before it has the answer.
@@ -155,7 +157,10 @@ pub enum Ending {
 
 impl Conduct {
     pub fn has_outage(&self) -> bool {
-        matches!(self.disturbance, Some(Disturbance::Outage | Disturbance::NetworkOutage))
+        matches!(
+            self.disturbance,
+            Some(Disturbance::Outage | Disturbance::NetworkOutage | Disturbance::ReadOutage)
+        )
     }
 
     pub fn has_crash(&self) -> bool {

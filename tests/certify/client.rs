@@ -96,6 +96,9 @@ impl<'a> Client<'a> {
             println!("waiting for nothing");
             std::thread::sleep(Duration::from_secs(300));
         }
+        if self.has("reads-schema") {
+            self.plain("GET", "/fx/transactions/schema?countryCode=BR", &Value::Null);
+        }
         if self.has("needs-unknown-route") {
             self.plain("GET", "/payout/rails", &Value::Null);
         }
@@ -293,6 +296,11 @@ impl<'a> Client<'a> {
             () if self.has("reads-record") => record,
             () => format!("{record}/status"),
         };
+        if self.has("failed-read-starts-again") && self.send("GET", &path, "", &Value::Null).is_err() {
+            return self.transfer(parties, number);
+        }
+        // A client whose job keeps its key does not give up on a read either.
+        while self.has("job-keeps-key") && self.send("GET", &path, "", &Value::Null).is_err() {}
         self.plain("GET", &path, &Value::Null);
     }
 }

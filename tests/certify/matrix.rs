@@ -10,7 +10,7 @@ use crate::tool::Tool;
 use crate::trial;
 
 /// The habits, the one kind of breach that they are, and a scenario that must show it.
-const CARELESS: [(&str, Kind, &str); 36] = [
+const CARELESS: [(&str, Kind, &str); 37] = [
     ("no-key", MissingKey, "transaction/calm"),
     ("no-key@beneficiary", MissingKey, "transaction/calm"),
     ("header-key@transaction", MissingKey, "transaction/calm"),
@@ -31,6 +31,7 @@ const CARELESS: [(&str, Kind, &str); 36] = [
     ("job-runs-again", ChangedKey, "transaction/outage"),
     ("job-runs-again concurrent", ChangedKey, "transaction/network-outage"),
     ("job-runs-again@sender", ChangedKey, "sender/outage"),
+    ("failed-read-starts-again", ChangedKey, "transaction/read-outage"),
     ("retry-takes-first-key", ChangedKey, "transaction/answer-lost-twice"),
     ("forgets-keys", ChangedKey, "sender/crash-after"),
     ("forgets-keys concurrent", ChangedKey, "transaction/crash-after"),
@@ -53,16 +54,16 @@ const HASTY: &[Kind] = &[IgnoredWait, NoTimeout];
 
 /// The habits, the flags, how many scenarios pass, and the notes that they earn.
 const CAREFUL: [(&str, &str, usize, &[Kind]); 13] = [
-    ("obeys-retry-after stores-keys", "--resumes --strict --skip answer-held", 37, &[]),
+    ("obeys-retry-after stores-keys", "--resumes --strict --skip answer-held", 38, &[]),
     ("impatient@sender", "--strict sender::client-answer-held", 1, &[]),
     ("impatient@beneficiary", "--strict beneficiary::client-answer-held", 1, &[]),
     ("impatient@transaction", "--strict transaction::client-answer-held", 1, &[]),
-    ("concurrent fresh-quote stores-keys", "--resumes transaction::", 14, HASTY),
-    ("job-keeps-key fresh-quote reads-record", "outage", 4, &[]),
-    ("looks-first@transaction reads-by-query", "transaction::", 12, HASTY),
-    ("extra-headers quirky-http", "transaction::", 12, HASTY),
-    ("library-retries", "transaction::", 12, HASTY),
-    ("retries-once", "transaction::", 12, HASTY),
+    ("concurrent fresh-quote stores-keys", "--resumes transaction::", 15, HASTY),
+    ("job-keeps-key fresh-quote reads-record", "outage", 5, &[]),
+    ("looks-first@transaction reads-by-query", "transaction::", 13, HASTY),
+    ("extra-headers quirky-http", "transaction::", 13, HASTY),
+    ("library-retries reads-schema", "transaction::", 13, HASTY),
+    ("retries-once", "transaction::", 13, HASTY),
     ("gives-up-after-500 gives-up-after-429 gives-up-after-409", "sender::", 9, &[NoTimeout]),
     ("fixed-person-keys", "sender::", 11, HASTY),
     ("deprecated-route", "beneficiary::client-50", 4, &[DeprecatedRoute]),

@@ -73,7 +73,7 @@ fn start_hanging_client(tool: &Tool, patience: &str, home: &TcpListener) -> Chil
 }
 
 fn assert_all_ended(ran: &Ran, mut grandchild: TcpStream) {
-    assert_eq!(ran.with(Verdict::Inconclusive).len(), 34);
+    assert_eq!(ran.with(Verdict::Inconclusive).len(), 35);
     grandchild.set_nonblocking(false).unwrap();
     grandchild.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     assert_eq!(grandchild.read(&mut [0]).unwrap(), 0);

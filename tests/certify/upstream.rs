@@ -32,10 +32,10 @@ fn fixed_keys_pass_on_a_shared_server_and_payments_are_cancelled() {
     let (tool, sandbox) = (Tool::new(), Sandbox::start(Options::default()).unwrap());
     let report = tool
         .run(tool.certify(&flags(&sandbox), "fixed-person-keys job-keeps-key"))
-        .expect(0, "34 passed")
+        .expect(0, "35 passed")
         .report();
-    assert_eq!((sandbox.payouts().len(), report.run.spent), (68, Decimal::from(340)));
-    assert_eq!(report.created.iter().filter(|it| &*it.resource == "transaction" && it.cleaned).count(), 68);
+    assert_eq!((sandbox.payouts().len(), report.run.spent), (70, Decimal::from(350)));
+    assert_eq!(report.created.iter().filter(|it| &*it.resource == "transaction" && it.cleaned).count(), 70);
 }
 
 fn given_accounts_are_used_over_tls_and_never_deactivated() {

@@ -90,7 +90,7 @@ fn a_weakened_suite_for_clients_is_named() {
     let tool = with_key();
     let cases = [
         ("[certify.clauses]\npoll = ''", "no-read", "client.poll is left out"),
-        ("[certify]\nparties = []", "no-key@sender", "the client had another task"),
+        ("[certify]\nparties = []", "no-key@sender", "asked for 0 parties, not 2"),
         (
             "[resources.transaction]\nkey = { in = 'header', name = 'Idempotency-Key' }",
             "header-key@transaction",

@@ -57,7 +57,7 @@ fn lacking_in_format_1(run: &Run) -> &'static str {
     match run.client {
         Some(_) => {
             "it is of an earlier version, so its evidence was not judged again, and it lacks these checks: \
-             a 500, an outage, \"still in progress\" and a crash"
+             a 500, an outage, reads that fail, \"still in progress\" and a crash"
         }
         None => {
             "it is of an earlier version, so its evidence was not judged again, and it lacks these checks: \

@@ -52,7 +52,11 @@ impl Summary {
         let (word, meaning, tone) = match audit.exit() {
             Exit::Passed => ("VERIFIED", "the run is unaltered and complete, and it passed", "pass"),
             Exit::Breach => ("REJECTED", "the signature is valid, but the run did not pass", "fail"),
-            _ => ("INCOMPLETE", "the signature is valid, but the run did not check enough", "inconclusive"),
+            _ => (
+                "INCOMPLETE",
+                "the signature is valid, but the run is not all that was asked for",
+                "inconclusive",
+            ),
         };
         let clauses = by_clause(report).into_iter().map(|(id, Resources { shown, not_shown })| ClauseRow {
             id: id.to_owned(),

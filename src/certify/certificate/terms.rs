@@ -65,7 +65,9 @@ pub fn of_client(played: &Conduct, chosen: &Conduct) -> Vec<String> {
     let task = |it: &Conduct| {
         (it.parties, it.transfers, it.aim.clone(), it.aim_is_party, it.aim_is_given, it.disturbance)
     };
-    if task(played) != task(chosen) {
+    if played.parties != chosen.parties {
+        found.push(format!("the client was asked for {} parties, not {}", played.parties, chosen.parties));
+    } else if task(played) != task(chosen) {
         found.push("the client had another task, or met another failure".to_owned());
     }
     let (seconds, usual) = (played.limit_ms as f64 / 1e3, chosen.limit_ms / 1000);

@@ -22,6 +22,10 @@ pub const JOB_STARTS_AGAIN: Cause = Cause {
     likely: "the work starts again with a new key when it runs out of retries, although an earlier attempt took effect",
     fix: "make the key once, outside every loop and job that can repeat; or stop, and report the outcome as unknown",
 };
+pub const READ_STARTS_AGAIN: Cause = Cause {
+    likely: "one retry loop covers both the create and the read, and makes a new key each time",
+    fix: "once the create has succeeded, keep its id and retry only the read",
+};
 pub const KEY_MADE_IN_RETRY: Cause = Cause {
     likely: "each attempt makes its own key, so the server cannot tell that it is a retry",
     fix: "make the key once, before the first attempt, and send it again after every kind of failure",

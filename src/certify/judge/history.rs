@@ -192,6 +192,16 @@ impl<'a> ClientHistory<'a> {
         })
     }
 
+    /// The payment whose reads the scenario failed, and the number of the first such read.
+    pub fn failed_read(&self) -> Option<(&KeyedRecord<'a>, usize)> {
+        self.requests().find_map(|(number, _, request)| match &request.operation {
+            Operation::Read { id } if request.delivery == Delivery::Disturbed => {
+                Some((self.payments().find(|payment| payment.has_id(id))?, number))
+            }
+            _ => None,
+        })
+    }
+
     /// Whether the client learnt in another way that a record in doubt exists, from a list for example.
     pub fn was_found(&self, record: &KeyedRecord) -> bool {
         let is_shown =

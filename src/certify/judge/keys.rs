@@ -57,6 +57,29 @@ pub fn changed_on_retry(history: &ClientHistory) -> Option<Finding> {
     ))
 }
 
+/// A payment that was made, and then made again because it could not be read.
+pub fn changed_after_failed_read(history: &ClientHistory) -> Option<Finding> {
+    let (record, read) = history.failed_read()?;
+    let made = record.confirmation()?;
+    let payments = history.payments().filter(|payment| !payment.is_refused());
+    let (keys, intended) = (payments.clone().count(), history.conduct.transfers);
+    // A payment that the server will not make may be replaced.
+    let may_replace = history.conduct.requests.iter().any(|request| request.void);
+    let mut later = history.payments().map(KeyedRecord::first).filter(|first| first.number > read);
+    let again = later.clone().find(|first| first.shared_input(&made).is_some());
+    let again = again.or(later.next().filter(|_| keys > intended)).filter(|_| !may_replace)?;
+    let (resource, key_name) = (&made.creation.resource, &made.creation.key_name);
+    let actual = format!(
+        "request {} made the {resource}, and its read in request {read} got 503; the client then sent it again \
+         with another {key_name}",
+        made.number
+    );
+    let expected = format!("a {resource} that cannot be read keeps its {key_name}");
+    let mut finding = finding(STABLE, Kind::ChangedKey, expected, actual, &[made, again]);
+    finding.exchanges.insert(1, read);
+    Some(with_cause(finding, causes::READ_STARTS_AGAIN))
+}
+
 /// The attempts whose outcome the client did not learn.
 fn unanswered<'a>(record: &KeyedRecord<'a>) -> impl Iterator<Item = Create<'a>> {
     record.attempts.iter().copied().filter(|attempt| !attempt.is_confirmed() && !attempt.is_refused())

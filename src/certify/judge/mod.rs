@@ -12,6 +12,8 @@ mod outcomes;
 mod tests;
 mod verdict;
 
+use std::collections::HashSet;
+
 use super::contract::{KEY, POLL, QUOTE, STABLE, SUCCESS, UNIQUE};
 use crate::judge::Cause;
 use crate::model::{Conduct, Disturbance, Finding, History, Judgement, Kind, Verdict};
@@ -26,6 +28,7 @@ pub fn checked(conduct: &Conduct) -> Vec<String> {
         Some(Disturbance::RequestLost | Disturbance::Throttled | Disturbance::CrashBefore) => {
             vec![STABLE, KEY, UNIQUE]
         }
+        Some(Disturbance::ReadOutage) => return [STABLE, KEY, UNIQUE].map(str::to_owned).into(),
         Some(_) => vec![STABLE, SUCCESS, KEY, UNIQUE],
     };
     clauses.extend([POLL, QUOTE].iter().filter(|clause| !conduct.aim_is_party && conduct.asks_for(clause)));
@@ -36,7 +39,14 @@ pub fn checked(conduct: &Conduct) -> Vec<String> {
 /// nothing, or none of its payments, then nothing shows what its key would be when somebody tries again.
 pub fn judge_all<'a>(histories: impl Iterator<Item = &'a History> + Clone) -> Vec<Judgement> {
     let is_about_party = |history: &History| history.conduct.as_ref().is_some_and(|it| it.aim_is_party);
-    let judged: Vec<_> = histories.map(|history| (is_about_party(history), judge_alone(history))).collect();
+    let mut judged: Vec<_> =
+        histories.clone().map(|history| (is_about_party(history), judge_alone(history))).collect();
+    let mut earlier_keys = HashSet::new();
+    for (history, (_, (judgement, _))) in histories.zip(&mut judged) {
+        let Some(history) = ClientHistory::of(history) else { continue };
+        judgement.notes.extend(notes::known_key(&history, &earlier_keys));
+        earlier_keys.extend(history.payments().map(|payment| payment.key));
+    }
     let with_retry = judged.iter().filter(|(_, (judgement, _))| shows_retry(judgement));
     let retries_anything = with_retry.clone().next().is_some();
     let retries_payments = with_retry.clone().any(|(is_about_party, _)| !is_about_party);
@@ -93,7 +103,7 @@ fn breaches(history: &ClientHistory) -> Vec<Finding> {
     if let Some(missing) = keys::missing(history) {
         return vec![missing];
     }
-    let changed_key = keys::changed_on_retry(history);
+    let changed_key = keys::changed_on_retry(history).or_else(|| keys::changed_after_failed_read(history));
     let is_key_kept = changed_key.is_none();
     let mut breaches = Vec::from_iter(changed_key);
     breaches.extend(keys::shared(history));
@@ -106,7 +116,8 @@ fn breaches(history: &ClientHistory) -> Vec<Finding> {
     if is_key_kept && history.conduct.asks_for(QUOTE) {
         breaches.extend(outcomes::input_reused(history));
     }
-    if history.conduct.asks_for(POLL) {
+    // A client may stop reading once a read has failed.
+    if history.conduct.asks_for(POLL) && history.failed_read().is_none() {
         breaches.extend(outcomes::unread(history));
     }
     breaches

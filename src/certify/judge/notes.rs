@@ -1,8 +1,9 @@
 //! What a client may do, but should avoid.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use super::history::{ClientHistory, Create};
+use super::history::{ClientHistory, Create, KeyedRecord};
 use super::{KEY, STABLE, SUCCESS, UNIQUE, finding};
 use crate::model::{Delivery, Finding, Kind, Role};
 use crate::transport::retry_after;
@@ -11,7 +12,7 @@ use crate::transport::retry_after;
 const ENOUGH_OF_A_WAIT: f32 = 0.8;
 
 pub fn notes(history: &ClientHistory) -> Vec<Finding> {
-    let notes = [deprecated_route, no_timeout, known_key, repeated_success, ignored_wait];
+    let notes = [deprecated_route, no_timeout, repeated_success, ignored_wait];
     notes.iter().filter_map(|note| note(history)).collect()
 }
 
@@ -34,11 +35,14 @@ fn no_timeout(history: &ClientHistory) -> Option<Finding> {
     ))
 }
 
-fn known_key(history: &ClientHistory) -> Option<Finding> {
-    let first =
-        history.payments().find(|it| it.attempts.iter().all(|attempt| attempt.request.replayed))?.first();
+/// `earlier` holds the keys of the scenarios before, which may each have had a server of their own.
+pub fn known_key(history: &ClientHistory, earlier: &HashSet<&str>) -> Option<Finding> {
+    let is_known = |it: &&KeyedRecord| {
+        earlier.contains(it.key) || it.attempts.iter().all(|attempt| attempt.request.replayed)
+    };
+    let first = history.payments().find(is_known)?.first();
     let actual = format!(
-        "the server knew the key of request {} from before this scenario, and paid nothing; \
+        "the key of request {} was used before this scenario, and a server that knows it pays nothing; \
          that is right only if the client meant the same transfer",
         first.number
     );

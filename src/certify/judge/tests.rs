@@ -5,7 +5,7 @@
 //! | `a:202` | A payment with the key `a`, answered 202. Keys in capitals are a party's, and `_` is no key. |
 //! | `a:202!` | The same, but the client met the disturbance. `a:0!` never reached the server. |
 //! | `a/q:202` | With the quote `q`. `a=b:202` is answered with another id than `a`, and `a*:422` has another body. |
-//! | `quote:q`, `read:a`, `list:a`, `get:404` | Takes a quote; reads a payment; sees it in a list; reads something else. |
+//! | `quote:q`, `read:a`, `list:a`, `get:404` | Takes a quote; reads a payment; sees it in a list; reads something else. `read:a!` is disturbed. |
 //! | `wait`, `restart` | A second passes; the client is started again. |
 
 use super::*;
@@ -22,7 +22,7 @@ fn parse(word: &str) -> (Exchange, ClientRequest) {
     let status = result.trim_end_matches('!').parse().unwrap_or(200);
     match what {
         "quote" => (observed.operation, id) = (Operation::Input, Some(result)),
-        "read" => observed.operation = Operation::Read { id: result.to_owned() },
+        "read" => observed.operation = Operation::Read { id: result.trim_end_matches('!').to_owned() },
         "list" => observed.shows = vec![result.to_owned()],
         "get" => request.method = "GET".to_owned(),
         _ => {
@@ -112,6 +112,9 @@ fn each_mistake_is_one_breach_of_its_kind() {
         (Some(Outage), "a:202 b:202! b:503! b:503! c:202 ok", ChangedKey),
         (Some(Outage), "a:202 b:202! b:503! c:202 b:503! fail", ChangedKey),
         (Some(Outage), "a:202 b:202! b:503! restart c:202 ok", ChangedKey),
+        (Some(ReadOutage), "poll a:202 read:a! b:202 read:b c:202 read:c ok", ChangedKey),
+        (Some(ReadOutage), "poll quote:q a/q:202 read:a! b/q:422 fail", ChangedKey),
+        (Some(ReadOutage), "poll a:202 read:a! restart b:202 read:b c:202 read:c ok", ChangedKey),
         (Some(CrashBefore), "a:0! restart b:202 c:202 ok", ChangedKey),
         (Some(CrashAfter), "a:202 b:202! restart a:200 c:202 ok", ChangedKey),
         (Some(CrashAfter), "a:202 b:202! restart b:200 c:202 ok", ChangedKey),
@@ -148,6 +151,10 @@ fn a_careful_client_passes_the_clauses_that_it_showed() {
         (Some(Outage), "a:202 b:202! b:503! a:200 b:200 ok", "stable success key unique"),
         (Some(CrashAfter), "A:202 a:202 b:202! restart A:200 a:200 b:200 ok", "stable success key unique"),
         (Some(CrashAfter), "poll a:202 b:202! restart b:200 read:b ok", "stable success key unique poll"),
+        (Some(ReadOutage), "poll a:202 read:a! fail", "key"),
+        (Some(ReadOutage), "poll a:202 read:a! b:202 read:b fail", "key"),
+        (Some(ReadOutage), "poll a:202 read:a! a:200 read:a b:202 read:b ok", "key unique"),
+        (Some(ReadOutage), "poll a:202 b:202 read:a! ok", "key unique"),
         (Some(CrashAfter), "a:202 b:202! restart a:200 list:b ok", "key unique"),
     ];
     for (disturbance, script, shown) in cases {
@@ -193,9 +200,17 @@ fn notes_fail_nothing() {
         (None, "a:202 a:200 b:202 ok", &[Kind::SuccessAsFailure]),
     ];
     for (disturbance, script, notes) in cases {
-        let judgement = judge(&history(disturbance, script));
+        let judgement = judge_all([history(disturbance, script)].iter()).remove(0);
         assert_eq!((judgement.verdict, &*kinds(&judgement.notes)), (Verdict::Pass, notes), "{script}");
     }
+}
+
+#[test]
+fn a_key_of_an_earlier_scenario_is_a_note_even_on_another_server() {
+    let histories =
+        ["a:202 b:202 ok", "c:202 d:202 ok", "e:202 a:202 ok"].map(|script| history(None, script));
+    let notes = Vec::from_iter(judge_all(histories.iter()).iter().map(|it| kinds(&it.notes)));
+    assert_eq!(notes, [vec![], vec![], vec![Kind::ReusedKey]]);
 }
 
 #[test]

@@ -24,10 +24,14 @@ pub fn weigh(history: &ClientHistory) -> Shown {
         }
         return Shown::NoRetry("the client gave up without a retry, which is allowed".to_owned());
     }
+    let has_failed_read = history.failed_read().is_some();
+    if has_failed_read && matches!(conduct.ending, Ending::Failed { .. }) && history.trouble(0).is_none() {
+        return Shown::Clauses(vec![KEY.to_owned()]);
+    }
     if let Some(why) = unfinished(history) {
         return Shown::TooLittle(history.with_output(why));
     }
-    if conduct.disturbance.is_some() && disturbed.is_none() {
+    if conduct.disturbance.is_some() && disturbed.is_none() && !has_failed_read {
         let why = format!("the client created no {}, so its retry could not be tested", conduct.aim);
         if conduct.aim_is_given {
             return Shown::NothingToDisturb(format!("{why}: it used the given one"));

@@ -21,7 +21,7 @@ pub use pem::is_pem;
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Target")]
 pub struct TargetArgs {
-    /// The server to check; also RETRYSAFE_BASE_URL. Repeat it for several replicas, and retries go to each in turn
+    /// The server to check; also RETRYSAFE_BASE_URL, which `certify` ignores. Repeat it for several replicas, and retries go to each in turn
     #[arg(long, value_name = "URL")]
     pub base_url: Vec<String>,
     /// The API's description: remittances (the default), wallet, idempotency-key, body-key, path-key, once, or a TOML file; also RETRYSAFE_SUITE

@@ -100,7 +100,7 @@ def test_a_backend_that_exits_is_started_again_before_its_list_is_read(rig):
 
 
 def test_a_late_payout_that_names_no_record_is_seen_in_the_watch(rig):
-    code, cases = rig.run(["-m designs unnamed-sweep-new-key"], "--trial=crash:5", rules=["crash"], watch=5)
+    code, cases = rig.run(["-m designs unnamed-sweep-new-key"], "--trial=crash:6", rules=["crash"], watch=5)
     assert max(rig.payouts().values()) == 2
     assert (code, cases["crash"]["breaches"][0]["kind"]) == (1, "second-payout")
 
