@@ -33,7 +33,7 @@ pub struct Exploration {
     /// What the provider got in that watch, where its calls do not say which record they are for.
     #[serde(skip_serializing_if = "is_default")]
     pub late_calls: Vec<ProviderCall>,
-    /// How many accepted records of the resource's trials had not been paid when that watch began.
+    /// Where they do not: how many accepted records of the resource's trials had no payout when that watch began.
     #[serde(skip_serializing_if = "is_default")]
     pub left_unpaid: usize,
     /// The taps that the backend never used.

@@ -33,6 +33,16 @@ pub fn provider_surplus(
     })
 }
 
+/// Whether all of a trial's extra payouts may be the first ones of records that were left unpaid.
+/// `is_asked` says whether one of the trial's own writes was waiting for its answer at a given time.
+pub fn may_be_owed(exploration: &Exploration, trial: &Trial, is_asked: impl Fn(u64) -> bool) -> bool {
+    exploration.plain.payouts.iter().all(|(route, each)| {
+        let payouts = payouts(&trial.provider_calls, route);
+        let unasked = payouts.iter().filter(|payout| !is_asked(payout.at_us)).count();
+        payouts.len() <= each + unasked.min(each * exploration.left_unpaid)
+    })
+}
+
 /// Payouts in the watch, beyond those of the records that were still unpaid.
 pub fn late_surplus(exploration: &Exploration) -> Option<Surplus> {
     exploration.plain.payouts.iter().find_map(|(route, each)| {

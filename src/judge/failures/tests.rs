@@ -218,6 +218,17 @@ fn a_payout_in_the_watch_is_a_second_one_unless_a_record_was_left_unpaid() {
 }
 
 #[test]
+fn an_unnamed_payout_between_requests_may_be_that_of_a_record_left_unpaid() {
+    for (at_us, left_unpaid, expected) in
+        [(5, 1, Verdict::Inconclusive), (5, 0, Verdict::Fail), (0, 1, Verdict::Fail)]
+    {
+        let story = Story::new("- 200=a", "12")
+            .with(|it| (it.trials[0].provider_calls[1].at_us, it.left_unpaid) = (at_us, left_unpaid));
+        assert_eq!(story.judged().verdict, expected, "{at_us} {left_unpaid}");
+    }
+}
+
+#[test]
 fn a_tap_without_traffic_leaves_the_steps_of_a_payment_untested() {
     for (pays, expected) in [(true, Verdict::Inconclusive), (false, Verdict::Pass)] {
         let story = Story::new("- 200=a", "1")

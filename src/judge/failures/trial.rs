@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rust_decimal::Decimal;
 
-use super::effects::{count_surplus, is_paid, provider_surplus};
+use super::effects::{count_surplus, is_paid, may_be_owed, provider_surplus};
 use super::{COMPLETES, ONE_EFFECT, RECOVERS};
 use crate::judge::causes::{self, Cause};
 use crate::model::{Exchange, Exploration, Fault, Finding, Kind, Source, Statuses, Trial};
@@ -67,6 +67,16 @@ pub struct TrialView<'a> {
 impl TrialView<'_> {
     pub fn standing(&self) -> Standing {
         if let Some(finding) = self.second_effect() {
+            let is_providers =
+                finding.excess.as_ref().is_some_and(|excess| excess.source == Source::Provider);
+            let is_asked = |at_us| self.writes().any(|number| self.was_waiting(number, at_us));
+            if is_providers && self.two_ids().is_none() && may_be_owed(self.exploration, self.trial, is_asked)
+            {
+                return Standing::Unclear(format!(
+                    "{}, or it paid a payment that had shown as failed or held; send the record's id to the provider",
+                    finding.actual
+                ));
+            }
             return Standing::Breached(Box::new(finding));
         }
         if self.has_recovered() {
@@ -126,6 +136,10 @@ impl TrialView<'_> {
         &self.exchanges[number - 1]
     }
 
+    fn was_waiting(&self, number: usize, at_us: u64) -> bool {
+        (self.exchange(number).sent_us..=self.exchange(number).ended_us).contains(&at_us)
+    }
+
     fn reply(&self, number: usize) -> Reply {
         Reply::of(self.exchange(number), self.statuses, self.exploration.plain.has_id)
     }
@@ -148,10 +162,7 @@ impl TrialView<'_> {
 
     fn second_effect(&self) -> Option<Finding> {
         let expected = "one record, and at most one payout".to_owned();
-        let is_retried = |at_us| {
-            let mut repeats = self.writes().skip(1).map(|number| self.exchange(number));
-            repeats.any(|repeat| (repeat.sent_us..=repeat.ended_us).contains(&at_us))
-        };
+        let is_retried = |at_us| self.writes().skip(1).any(|number| self.was_waiting(number, at_us));
         let in_counts = || {
             let rises = self.trial.rises.iter();
             rises.filter_map(|rise| count_surplus(rise, rise.unit, self.owed_before(rise.source)))

@@ -60,6 +60,11 @@ impl Lesson {
         Ok(())
     }
 
+    /// Whether the provider's calls count the payouts, and only their time says which record they are for.
+    pub fn has_unnamed_payouts(&self) -> bool {
+        !self.plain.payouts.is_empty() && self.link.is_by_time()
+    }
+
     pub fn step(&self, aim: Aim) -> &LearntStep {
         &self.steps_for(aim)[aim.step - 1]
     }

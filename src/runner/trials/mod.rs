@@ -76,9 +76,12 @@ pub async fn explore(
         }
         lab.give_turn(None);
     }
+    if lesson.has_unnamed_payouts() {
+        let left_unpaid = all.iter_mut().map(Series::count_unpaid).sum();
+        all.iter_mut().for_each(|series| series.exploration.left_unpaid = left_unpaid);
+    }
     let last = restart.filter(|_| replay_after == Some(all.len() - 1)).unwrap_or(all.len() - 1);
     if endings[last].is_ok() {
-        all[last].exploration.left_unpaid = all.iter_mut().map(Series::count_unpaid).sum();
         endings[last] = client.unless_abandoned(all[last].leave(watch)).await;
     }
     all.into_iter().zip(endings).map(|(series, ending)| series.finish(ending)).collect()
@@ -121,8 +124,7 @@ impl Series<'_> {
     async fn leave(&mut self, watch: impl Future<Output = Result<(), Stop>>) -> Result<(), Stop> {
         self.revive().await?;
         let Self { lab, lesson, .. } = *self;
-        let has_provider = !lesson.plain.payouts.is_empty();
-        if has_provider && lesson.link.is_by_time() {
+        if lesson.has_unnamed_payouts() {
             let marker = lab.new_marker(None);
             lab.give_turn(Some(marker));
             let watched = watch.await;
@@ -131,7 +133,7 @@ impl Series<'_> {
                 lab.provider_calls(&lesson.link).remove(&marker).unwrap_or_default();
             return watched;
         }
-        if !has_provider && !lesson.counters.is_empty() {
+        if lesson.plain.payouts.is_empty() && !lesson.counters.is_empty() {
             self.watch_counts(watch).await?;
         }
         Ok(())
