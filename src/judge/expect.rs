@@ -46,6 +46,11 @@ pub fn meaning(terms: &Terms, call: &Call, situation: &Situation, exchange: &Exc
     if !statuses.states(status) && !(200..300).contains(&status) {
         return refusal(terms, call, situation, exchange, status);
     }
+    // A further refund may be declined with a record of its own, which shows as failed.
+    let is_declined = exchange.seen.void && exchange.seen.id.as_deref() != situation.id;
+    if terms.once && is_declined && may_refuse(terms, call, situation) {
+        return Meaning::MayRefuse;
+    }
     let is_listed = statuses.is_in_flight(status) && !statuses.states(status);
     let lacks_result = status == 202 && exchange.seen.id.is_none() && situation.has_ids && terms.is_any_api();
     if situation.is_contended && (lacks_result || (is_listed && exchange.seen.id.is_none())) {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::expect::{Meaning, Situation, meaning};
-use crate::model::{Attempt, Body, CutPoint, Exchange, History, Outcome, Terms};
+use crate::model::{Answer, Attempt, Body, CutPoint, Exchange, History, Outcome, Terms};
 
 /// One create, with what its answer means.
 #[derive(Clone, Copy)]
@@ -54,6 +54,12 @@ impl<'a> Try<'a> {
 
     pub fn is_cut(&self) -> bool {
         matches!(self.exchange.outcome, Outcome::Cut { .. })
+    }
+
+    /// Whether the server may have carried it out unheard. Where the path says all, half a request may be enough.
+    pub fn may_have_acted(&self, terms: &Terms) -> bool {
+        let needs_no_body = matches!(self.exchange.request.body.trim(), "" | "{}");
+        self.exchange.is_in_doubt() || (terms.once && needs_no_body && self.is_half_sent())
     }
 
     pub fn is_half_sent(&self) -> bool {
@@ -124,7 +130,10 @@ fn read_answers<'a>(terms: &Terms, tries: &mut [Try<'a>], original: Option<Try<'
         let original = original.filter(|original| original.precedes(&this));
         let rivals = || tries.iter().filter(|other| other.precedes(&this));
         let has_run = |other: &Try| other.exchange.burst.is_some() && other.exchange.succeeded();
-        let may_be_running = rivals().any(|other| other.exchange.is_in_doubt() || has_run(other));
+        // "In progress" after half a request is no word that it was carried out.
+        let is_put_off = this.exchange.outcome.answer().is_some_and(Answer::says_in_progress);
+        let has_acted = |other: &Try| other.may_have_acted(terms) && !(other.is_half_sent() && is_put_off);
+        let may_be_running = rivals().any(|other| has_acted(other) || has_run(other));
         let situation = Situation {
             is_made: original.is_some(),
             id: original.and_then(|original| original.id()),

@@ -408,6 +408,12 @@ impl Outcome {
 }
 
 impl Answer {
+    /// APIs that say "still running" with a 400 or a 422 say it in these words.
+    pub fn says_in_progress(&self) -> bool {
+        let body = self.body.to_lowercase();
+        ["progress", "processing", "in flight", "in_flight", "locked"].iter().any(|word| body.contains(word))
+    }
+
     /// Null if the body is not JSON.
     pub fn json(&self) -> Value {
         serde_json::from_str(self.body.trim_start_matches('\u{feff}')).unwrap_or_default()

@@ -145,8 +145,16 @@ async fn observe(session: &Session, book: usize, experiment: &Experiment, began_
         waited = session.since(began_us) - played;
     }
     // The case's last retry takes as long to show as its first did.
-    session.client.sleep(played + waited / 2 + session.learnt.lag.get()).await?;
-    read(Occasion::Alone(suspect.case.clone())).await?;
+    let (step, mut last) = (played + waited / 2 + session.learnt.lag.get(), None);
+    loop {
+        session.client.sleep(step).await?;
+        let now = read(Occasion::Alone(suspect.case.clone())).await?;
+        // A late hit may have been an earlier retry's, and then this play's are still to come.
+        if !suspect.is_late || now == last || session.since(began_us) - played > limit {
+            break;
+        }
+        last = now;
+    }
     // Of random length, so that another run of this tool cannot keep step with it.
     let pause = session.since(began_us).max(TICK).mul_f32(rand::rng().random_range(1.0..2.0));
     session.client.sleep(pause).await?;

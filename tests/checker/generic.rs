@@ -1,15 +1,16 @@
 //! The suites for any API, against the sandbox's header-keyed endpoint and against small servers of our own.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use axum::extract::Request;
+use axum::extract::{Path, Request};
 use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
 use retrysafe::model::Verdict;
 use serde_json::json;
+use uuid::Uuid;
 
 use crate::support::{Cli, Server, retrysafe};
 
@@ -32,8 +33,8 @@ fn things(marker: &'static str) -> Router {
         };
         let text = format!("{head}{}", String::from_utf8_lossy(&body)).replace([' ', '\n'], "");
         let key = text.split_once(marker).ok_or(StatusCode::BAD_REQUEST)?.1[..36].to_owned();
-        let id = made.lock().unwrap().entry(key).or_insert_with(uuid::Uuid::new_v4).to_string();
-        Ok(Json(json!({ "data": { "ref": id }, "at": uuid::Uuid::new_v4().to_string() })))
+        let id = made.lock().unwrap().entry(key).or_insert_with(Uuid::new_v4).to_string();
+        Ok(Json(json!({ "data": { "ref": id }, "at": Uuid::new_v4().to_string() })))
     };
     Router::new().route("/v1/things", post(create))
 }
@@ -123,6 +124,43 @@ fn a_revoked_token_is_fetched_again() {
 }
 
 #[test]
+fn an_action_behind_a_login_may_refuse_with_403_or_decline_with_a_failed_record() {
+    for refusal in [StatusCode::FORBIDDEN, StatusCode::CREATED] {
+        let ledger = tempfile::NamedTempFile::new().unwrap();
+        let (file, captured) = (ledger.path().to_owned(), Arc::new(Mutex::new(HashSet::new())));
+        let capture = move |Path(payment): Path<String>, _body: String| async move {
+            let mut captured = captured.lock().unwrap();
+            if !captured.insert(payment) {
+                return (refusal, Json(json!({ "id": Uuid::new_v4().to_string(), "status": "failed" })));
+            }
+            let draft = file.with_extension("draft");
+            std::fs::write(&draft, captured.len().to_string()).unwrap();
+            std::fs::rename(draft, file).unwrap();
+            (StatusCode::CREATED, Json(json!({ "id": Uuid::new_v4().to_string(), "status": "succeeded" })))
+        };
+        std::fs::write(&ledger, "0").unwrap();
+        let routes = Router::new()
+            .route("/token", post(async || Json(json!({ "access_token": "token-1" }))))
+            .route("/payments", post(async |_body: String| Json(json!({ "id": Uuid::new_v4().to_string() }))))
+            .route("/payments/{id}/capture", post(capture));
+        let server = Server::http(routes);
+        let suite = "extends = 'once'\nauth.oauth2 = { token_url = '/token', client_id = 'a', client_secret = 'hush' }";
+        retrysafe(&format!(
+            "run --base-url {} --suite own.toml --settle 50ms --watch 500ms ::race",
+            server.url
+        ))
+        .file("own.toml", suite)
+        .var("parent_path", "/payments")
+        .var("parent_body", "{}")
+        .var("path", "/payments/{id}/capture")
+        .arg("--count")
+        .arg(format!("cat {}", ledger.path().display()))
+        .run()
+        .exits(0);
+    }
+}
+
+#[test]
 fn a_row_that_another_case_made_is_no_hidden_duplicate() {
     let rows = Arc::new(Mutex::new(Vec::<(String, serde_json::Value)>::new()));
     let listed = rows.clone();
@@ -130,7 +168,7 @@ fn a_row_that_another_case_made_is_no_hidden_duplicate() {
         Json(listed.lock().unwrap().iter().map(|(_, row)| row.clone()).collect::<Vec<_>>())
     };
     let create = move |headers: axum::http::HeaderMap, _body: String| async move {
-        let id = uuid::Uuid::new_v4().to_string();
+        let id = Uuid::new_v4().to_string();
         let key = headers.get("idempotency-key").map_or(&*id, |key| key.to_str().unwrap()).to_owned();
         let mut rows = rows.lock().unwrap();
         if rows.iter().all(|(known, _)| *known != key) {

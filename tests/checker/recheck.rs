@@ -46,6 +46,8 @@ fn a_counter_alone_shows_that_keys_were_forgotten() {
     };
     let stored = counted("run").run().exits(0);
     with_report(counted("recheck stored.json"), &stored).run().exits(0);
+    let blind = server.check("recheck stored.json", "id = '$.no_such_field'").arg("--count").arg("echo 0");
+    with_report(blind, &stored).run().exits(3).says("may not see any effect");
     server.store().keys.clear();
     let ran = with_report(counted("recheck stored.json"), &stored).run().exits(1);
     assert_eq!(ran.kinds(), [Kind::SecondPayout]);

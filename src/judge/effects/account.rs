@@ -16,20 +16,22 @@ pub struct Account<'a> {
     pub book: &'a Book,
     pub payments: Vec<Payment<'a>>,
     pub rows: Matched<'a>,
+    watch_us: u64,
 }
 
 impl<'a> Account<'a> {
     pub fn of(count: &'a Count, book: usize) -> Self {
-        Self::with(&count.books[book], payments::of_book(count, book))
+        Self::with(count, book, payments::of_book(count, book))
     }
 
     /// The account of some of the book's records only.
     pub fn of_records(count: &'a Count, book: usize, records: &[usize]) -> Self {
-        Self::with(&count.books[book], payments::of_records(count, book, records))
+        Self::with(count, book, payments::of_records(count, book, records))
     }
 
-    fn with(book: &'a Book, payments: Vec<Payment<'a>>) -> Self {
-        Self { book, rows: match_rows(book, &payments), payments }
+    fn with(count: &'a Count, book: usize, payments: Vec<Payment<'a>>) -> Self {
+        let (book, watch_us) = (&count.books[book], count.watch_ms * 1000);
+        Self { book, rows: match_rows(book, &payments), payments, watch_us }
     }
 
     /// The cases that wrote to the book, in their order.
@@ -144,7 +146,12 @@ impl<'a> Account<'a> {
 
     pub fn outcome(&self, source: Source, basis: Basis) -> Outcome {
         let racing = self.payments.iter().find(|payment| payment.is_raced()).map(|it| it.record.case.clone());
-        counters::outcome(&self.series(source, basis), self.candidates().into_iter().next(), racing)
+        counters::outcome(
+            &self.series(source, basis),
+            self.watch_us,
+            self.candidates().into_iter().next(),
+            racing,
+        )
     }
 }
 

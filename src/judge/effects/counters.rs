@@ -27,6 +27,8 @@ pub struct Point<'a> {
     pub excess: Decimal,
     /// What the writes whose outcome is in doubt may have added.
     pub slack: Decimal,
+    /// The time since the last write whose effect was due.
+    pub waited_us: u64,
 }
 
 #[derive(Debug, PartialEq)]
@@ -55,11 +57,11 @@ pub fn series<'a>(
     unit: impl Fn(&Payment) -> Decimal,
 ) -> Vec<Point<'a>> {
     let (mut unsent, mut due, mut slack) = (payments.iter().peekable(), Decimal::ZERO, Decimal::ZERO);
-    let mut points = Vec::new();
+    let (mut points, mut due_us) = (Vec::new(), 0);
     for reading in readings {
         while let Some(payment) = unsent.next_if(|payment| payment.sent_us < reading.at_us) {
             match payment.need {
-                Need::Due => due += unit(payment),
+                Need::Due => (due, due_us) = (due + unit(payment), payment.sent_us),
                 Need::Optional => slack += unit(payment),
                 Need::Absent => {}
             }
@@ -68,6 +70,7 @@ pub fn series<'a>(
             occasion: &reading.occasion,
             excess: value - due,
             slack,
+            waited_us: reading.at_us - due_us,
         }));
     }
     points
@@ -145,13 +148,19 @@ pub fn has_risen(from: &Point, to: &Point) -> bool {
 }
 
 /// `retrying` is the first case that repeated a request, and `racing` the first whose requests overlapped.
-pub fn outcome(points: &[Point], retrying: Option<Arc<str>>, racing: Option<Arc<str>>) -> Outcome {
+pub fn outcome(
+    points: &[Point],
+    watch_us: u64,
+    retrying: Option<Arc<str>>,
+    racing: Option<Arc<str>>,
+) -> Outcome {
     // Of several looks on one occasion, the last stands.
     let stands = |(place, point): &(usize, &Point)| {
         points.get(place + 1).is_none_or(|next| next.occasion != point.occasion)
     };
     let standing = points.iter().enumerate().filter(stands).map(|(_, point)| *point);
-    let start = Point { occasion: &Occasion::Opening, excess: Decimal::ZERO, slack: Decimal::ZERO };
+    let start =
+        Point { occasion: &Occasion::Opening, excess: Decimal::ZERO, slack: Decimal::ZERO, waited_us: 0 };
     let points: Vec<_> = [start].into_iter().chain(standing).collect();
     let Some(end) = points.iter().position(|point| *point.occasion == Occasion::Closing) else {
         return Outcome::Unconfirmed(None);
@@ -166,12 +175,14 @@ pub fn outcome(points: &[Point], retrying: Option<Arc<str>>, racing: Option<Arc<
             .collect()
     };
     let mut suspects = turns(&has_risen);
-    if closing.excess < Decimal::ZERO {
+    let is_over = closing.excess > closing.slack;
+    // The effect of a write in doubt can make up for a missing one at the end, but not in the turn that waited for it.
+    let waited_in_vain = turns(&|from, to| to.excess < from.excess && to.waited_us >= watch_us);
+    if closing.excess < Decimal::ZERO || !(is_over || waited_in_vain.is_empty()) {
         let short = turns(&|from, to| to.excess < from.excess);
         return Outcome::Short(short.first().filter(|_| short.len() == 1 && suspects.is_empty()).cloned());
     }
     let is_late = has_risen(&points[end - 1], &closing);
-    let is_over = closing.excess > closing.slack;
     if is_late || (is_over && suspects.is_empty()) {
         suspects.splice(0..0, retrying);
     }

@@ -63,7 +63,7 @@ pub fn write(terms: &Terms, one: &Try) -> Write {
     let told = match one.meaning {
         Meaning::Accepted if terms.status.means_new(one.status()) => Told::New,
         Meaning::Accepted | Meaning::NamesRecord => Told::Accepted,
-        _ if exchange.is_in_doubt() || (one.meaning == Meaning::InFlight && exchange.succeeded()) => {
+        _ if one.may_have_acted(terms) || (one.meaning == Meaning::InFlight && exchange.succeeded()) => {
             Told::Nothing
         }
         _ => Told::Refused,
@@ -79,7 +79,7 @@ pub fn write(terms: &Terms, one: &Try) -> Write {
         told,
         id: one.id().filter(|id| !is_parents(id)).map(str::to_owned),
         worth: exchange.seen.worth,
-        void: exchange.seen.void,
+        void: exchange.seen.void && told != Told::Refused,
         late: attempt.call.last,
     }
 }

@@ -65,7 +65,10 @@ pub fn of_book(count: &Count, book: usize) -> Vec<Payment<'_>> {
 
 /// The payments that some of a book's records make, in the order in which they were sent.
 pub fn of_records<'a>(count: &'a Count, book: usize, records: &[usize]) -> Vec<Payment<'a>> {
-    let voided = count.books[book].rows.iter().filter_map(|row| Some((row.id.as_str(), row.void_us?)));
+    // A counter has no rows of its own, so it takes the word of every list.
+    let lists = if is_counter(&count.books[book]) { &count.books[..] } else { &count.books[book..=book] };
+    let voided =
+        lists.iter().flat_map(|list| &list.rows).filter_map(|row| Some((row.id.as_str(), row.void_us?)));
     let voided: HashMap<_, _> = voided.collect();
     let mut payments: Vec<_> = records.iter().flat_map(|index| of_record(count, book, *index)).collect();
     // What a stored run paid is in a shared book's opening reading already.

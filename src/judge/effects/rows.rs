@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::payments::{Need, Payment};
-use crate::model::{Book, Row};
+use crate::model::{Book, Row, Standing};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Owner {
@@ -44,7 +44,10 @@ pub fn match_rows<'a>(book: &'a Book, payments: &[Payment<'a>]) -> Matched<'a> {
         .flat_map(|payment| payment.record.writes.iter().map(move |write| (write, payment.index)));
     let by_id: HashMap<_, _> =
         writes.filter_map(|(write, index)| Some((write.id.as_deref()?, index))).collect();
-    let new_rows = book.rows.iter().filter(|row| !row.old);
+    // A declined attempt at an action may be listed as failed, and is no second effect.
+    let is_once = payments.iter().any(|payment| payment.record.standing == Standing::Once);
+    let is_declined = |row: &Row| is_once && row.void_us.is_some() && !by_id.contains_key(row.id.as_str());
+    let new_rows = book.rows.iter().filter(|row| !row.old && !is_declined(row));
     let mut listed: HashSet<_> =
         new_rows.clone().filter_map(|row| by_id.get(row.id.as_str()).copied()).collect();
     let mut matched = Matched::default();

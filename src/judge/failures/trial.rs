@@ -9,9 +9,6 @@ use super::{COMPLETES, ONE_EFFECT, RECOVERS};
 use crate::judge::causes::{self, Cause};
 use crate::model::{Exchange, Exploration, Fault, Finding, Kind, Source, Statuses, Trial};
 
-/// APIs that say "still running" with a 400 or a 422 say it in these words.
-const IN_PROGRESS_WORDS: [&str; 5] = ["progress", "processing", "in flight", "in_flight", "locked"];
-
 /// An error that the faulted request got, and then this many retries, has been stored under the key.
 const REPEATS_OF_A_STORED_ERROR: usize = 8;
 
@@ -38,10 +35,7 @@ impl Reply {
     /// `has_id` says whether the API's answers hold an id at all.
     pub fn of(exchange: &Exchange, statuses: &Statuses, has_id: bool) -> Self {
         let Some(answer) = exchange.outcome.answer() else { return Self::Nothing };
-        let says_so = || {
-            let body = answer.body.to_lowercase();
-            IN_PROGRESS_WORDS.iter().any(|word| body.contains(word))
-        };
+        let says_so = || answer.says_in_progress();
         match answer.status {
             _ if exchange.seen.id.is_some() => Self::Record,
             _ if exchange.seen.names.is_some() && !says_so() => Self::Record,

@@ -109,3 +109,25 @@ fn an_action_that_happens_once_may_refuse_a_repeat_but_not_change_its_mind() {
     check(&terms, [send(200, "a"), send(200, "b")], "replay second-record");
     check(&terms, [send(200, "a"), send(409, ""), send(200, "a")], "replay missing-effect");
 }
+
+#[test]
+fn an_action_that_happens_once_may_decline_a_repeat_with_a_failed_record() {
+    let terms = Terms { once: true, status: Statuses::default(), ..stated(&[Replay]) };
+    check(&terms, [send(201, "a"), send(201, "b").seen(|seen| seen.void = true)], PASS);
+}
+
+#[test]
+fn an_action_without_a_body_may_have_been_carried_out_on_half_a_request() {
+    let terms = Terms { once: true, status: Statuses::default(), ..stated(&[Lost]) };
+    for (body, refusal, expected) in [
+        ("", "already done", PASS),
+        ("", "in progress", "lost refused"),
+        (r#"{"a":1}"#, "already done", "lost refused"),
+    ] {
+        let (mut half, mut refused) = (cut(CutPoint::MidBody), send(404, ""));
+        half.exchange.request.body = body.to_owned();
+        refused.exchange.outcome =
+            Outcome::Answered(Answer { status: 404, body: refusal.to_owned(), ..Answer::default() });
+        check(&terms, [half, refused, control(200, "c")], expected);
+    }
+}

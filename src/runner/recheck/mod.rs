@@ -293,6 +293,9 @@ impl Recheck {
         history
             .exchanges
             .extend((0..closed.logs.len()).filter(is_its_book).flat_map(|book| closed.logs[book].clone()));
+        if terms.sources.contains(&Source::Command) && history.stopped.is_none() {
+            history.stopped = session.books.ask(|count| stored::blind_counter(&self.stored, count));
+        }
         let judgement = judged(session, &terms, &history, effects);
         let replayed = history
             .exchanges

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use indexmap::IndexMap;
+use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::super::Selection;
@@ -160,13 +161,24 @@ impl StoredKey {
     }
 }
 
+fn counter_readings<'a>(counts: impl IntoIterator<Item = &'a Count>) -> Vec<Decimal> {
+    let books = counts.into_iter().flat_map(|count| &count.books);
+    books.flat_map(|book| book.readings_of(Source::Command)).filter_map(|reading| reading.value).collect()
+}
+
+/// A recheck makes no record, so only the stored run's effects can show that its `--count` sees any.
+pub fn blind_counter(stored: &Report, recheck: &Count) -> Option<String> {
+    let (then, now) = (counter_readings(&stored.counts), counter_readings([recheck]));
+    let (added, first) = (then.last()? - then.first()?, *now.first()?);
+    let was_cleaned = stored.created.iter().any(|record| record.cleaned);
+    (first < added && now.last() == Some(&first) && !was_cleaned).then(|| {
+        format!("--count stayed at {first}, although the stored run had added {added}, so it may not see any effect")
+    })
+}
+
 /// Anybody may have raised a counter between the two runs, so a rise is reported and not judged.
 pub fn unexplained_rise(stored: &Report, recheck: &Report) -> Option<String> {
-    let readings = |report: &Report| -> Vec<_> {
-        let books = report.counts.iter().flat_map(|count| &count.books);
-        books.flat_map(|book| book.readings_of(Source::Command)).filter_map(|reading| reading.value).collect()
-    };
-    let (then, now) = (readings(stored).pop()?, *readings(recheck).first()?);
+    let (then, now) = (counter_readings(&stored.counts).pop()?, *counter_readings(&recheck.counts).first()?);
     (now > then).then(|| {
         format!(
             "--count rose from {then} to {now} between the two runs: other callers, or effects that came late"

@@ -173,7 +173,9 @@ async fn release<'a>(
     on_leaving();
     let how = Release { stagger: race.stagger.map(gap), ..session.learnt.release.get() };
     let mut released = client.transport.burst(&requests, how).await;
-    for (request, sent) in requests.iter().zip(&mut released.sent) {
+    // An action may refuse its later calls with 403, and one success shows that the token was good.
+    let may_refuse = player.resource.once && released.sent.iter().any(|sent| sent.outcome.succeeded());
+    for (request, sent) in requests.iter().zip(&mut released.sent).filter(|_| !may_refuse) {
         client.excuse_old_token(tenant, request, sent).await;
     }
     if released.was_ignored && released.sent.iter().any(|sent| sent.outcome.answer().is_some()) {

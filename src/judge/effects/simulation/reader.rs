@@ -154,8 +154,19 @@ impl<'a> Reader<'a> {
             let waited_us = self.now_us - ended_us;
             self.read(book, source, &alone);
             if experiment.has_hit(&self.count, book) {
-                self.now_us += ended_us - began_us + waited_us / 2 + self.lag_us;
-                self.read(book, source, &alone);
+                let (step_us, mut last) = (ended_us - began_us + waited_us / 2 + self.lag_us, None);
+                loop {
+                    self.now_us += step_us;
+                    self.read(book, source, &alone);
+                    let now = self.count.books[book].readings.last().unwrap().value;
+                    if !experiment.suspect.is_late
+                        || now == last
+                        || self.now_us - ended_us > limit_us + self.lag_us
+                    {
+                        break;
+                    }
+                    last = now;
+                }
                 let length_us = (self.now_us - began_us).max(SECOND / 5);
                 self.now_us += self.server.random.random_range(length_us..2 * length_us);
                 break;

@@ -46,6 +46,15 @@ fn a_row_that_only_resembles_ours_is_neither_a_pass_nor_a_breach() {
 }
 
 #[test]
+fn a_failed_row_beside_an_action_that_happens_once_is_a_declined_attempt() {
+    let mut run = replayed(&[List]);
+    run.record().standing = crate::model::Standing::Once;
+    let listed = run.close_list(&[Row { resembles: true, ..row("1.37") }]);
+    listed.clone().gives(UNCLEAR);
+    listed.listed_as_void(1).gives(PASS);
+}
+
+#[test]
 fn a_fee_that_no_record_shows_is_learnt_from_the_control() {
     let run = shared(&[List, Total]).pay("replay", "1.37").read(Total, Control, "104.37");
     let run = run.pay_and_retry("replay", "1.21").close_list(&[]);
@@ -106,6 +115,16 @@ fn a_counter_rises_by_what_the_control_added() {
     ] {
         counted(control).pay_and_retry("replay", "1.21").close(Command, closing).gives(expected);
     }
+}
+
+#[test]
+fn the_effect_of_a_write_in_doubt_does_not_make_up_for_one_that_was_waited_for() {
+    let waited = |seconds| {
+        let run = counted(&["101"]).first("lost", "1.21", Told::Nothing).turn(Command, "lost", "102");
+        run.pay("new", "1.21").wait(seconds).turn(Command, "new", "102")
+    };
+    waited(30).close(Command, "102").gives(&["new missing-effect"]);
+    waited(1).turn(Command, "new", "103").close(Command, "103").gives(PASS);
 }
 
 #[test]
