@@ -23,6 +23,7 @@ const MOST_SUSPECTS: usize = 2;
 #[derive(Clone, Copy)]
 pub struct Point<'a> {
     pub occasion: &'a Occasion,
+    pub due: Decimal,
     /// Beyond the effects that were due.
     pub excess: Decimal,
     /// What the writes whose outcome is in doubt may have added.
@@ -68,6 +69,7 @@ pub fn series<'a>(
         }
         points.extend(value(reading).map(|value| Point {
             occasion: &reading.occasion,
+            due,
             excess: value - due,
             slack,
             waited_us: reading.at_us - due_us,
@@ -159,8 +161,13 @@ pub fn outcome(
         points.get(place + 1).is_none_or(|next| next.occasion != point.occasion)
     };
     let standing = points.iter().enumerate().filter(stands).map(|(_, point)| *point);
-    let start =
-        Point { occasion: &Occasion::Opening, excess: Decimal::ZERO, slack: Decimal::ZERO, waited_us: 0 };
+    let start = Point {
+        occasion: &Occasion::Opening,
+        due: Decimal::ZERO,
+        excess: Decimal::ZERO,
+        slack: Decimal::ZERO,
+        waited_us: 0,
+    };
     let points: Vec<_> = [start].into_iter().chain(standing).collect();
     let Some(end) = points.iter().position(|point| *point.occasion == Occasion::Closing) else {
         return Outcome::Unconfirmed(None);
@@ -180,7 +187,8 @@ pub fn outcome(
     let waited_in_vain = turns(&|from, to| to.excess < from.excess && to.waited_us >= watch_us);
     if closing.excess < Decimal::ZERO || !(is_over || waited_in_vain.is_empty()) {
         let short = turns(&|from, to| to.excess < from.excess);
-        return Outcome::Short(short.first().filter(|_| short.len() == 1 && suspects.is_empty()).cloned());
+        let is_evident = short.len() == 1 && suspects.is_empty() && is_unit_known(run);
+        return Outcome::Short(short.first().filter(|_| is_evident).cloned());
     }
     let is_late = has_risen(&points[end - 1], &closing);
     if is_late || (is_over && suspects.is_empty()) {
@@ -197,6 +205,14 @@ pub fn outcome(
         Outcome::Unconfirmed(None) if !is_over => Outcome::Even,
         outcome => outcome,
     }
+}
+
+/// Another caller's write beside the control makes every later effect look too small. That has not happened if an
+/// effect is one, or if two rises were as large as they should be.
+fn is_unit_known(points: &[Point]) -> bool {
+    let mut rises =
+        points.windows(2).filter(|pair| pair[1].due > pair[0].due && pair[1].excess >= pair[0].excess);
+    rises.clone().count() > 1 || rises.any(|pair| pair[1].due - pair[0].due == Decimal::ONE)
 }
 
 /// What playing the suspects alone has shown. `points` begin with the closing one.

@@ -128,6 +128,12 @@ fn the_effect_of_a_write_in_doubt_does_not_make_up_for_one_that_was_waited_for()
 }
 
 #[test]
+fn a_control_that_another_caller_may_have_added_to_shows_no_missing_effect() {
+    let run = counted(&["102"]).pay("new", "1.21").wait(30).turn(Command, "new", "103");
+    run.close(Command, "103").gives(&["new unclear", "replay unclear"]);
+}
+
+#[test]
 fn a_counters_surplus_must_come_back_when_the_case_is_played_alone() {
     let over = || counted(&["101"]).turn(Command, "replay", "102").close(Command, "102");
     let played =
