@@ -101,9 +101,11 @@ impl Disturber {
 
     /// The failure of a read of a payment, if the client is not to get its answer.
     pub fn on_read(&mut self, id: &str, now: Instant) -> Option<InjectedFailure> {
+        if self.scenario.conduct.disturbance != Some(Disturbance::ReadOutage) {
+            return None;
+        }
         let (id, failure) = (Some(id.to_owned()), InjectedFailure::Status(503));
         match &self.target {
-            _ if self.scenario.conduct.disturbance != Some(Disturbance::ReadOutage) => None,
             Some(target) if target.outage_lasts(self.scenario.limit(), now) => self.repeat(&id, failure),
             Some(_) => None,
             None => {

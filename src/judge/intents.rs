@@ -131,8 +131,8 @@ fn read_answers<'a>(terms: &Terms, tries: &mut [Try<'a>], original: Option<Try<'
         let rivals = || tries.iter().filter(|other| other.precedes(&this));
         let has_run = |other: &Try| other.exchange.burst.is_some() && other.exchange.succeeded();
         // "In progress" after half a request is no word that it was carried out.
-        let is_put_off = this.exchange.outcome.answer().is_some_and(Answer::says_in_progress);
-        let has_acted = |other: &Try| other.may_have_acted(terms) && !(other.is_half_sent() && is_put_off);
+        let is_put_off = || this.exchange.outcome.answer().is_some_and(Answer::says_in_progress);
+        let has_acted = |other: &Try| other.may_have_acted(terms) && !(other.is_half_sent() && is_put_off());
         let may_be_running = rivals().any(|other| has_acted(other) || has_run(other));
         let situation = Situation {
             is_made: original.is_some(),

@@ -61,13 +61,14 @@ pub fn changed_on_retry(history: &ClientHistory) -> Option<Finding> {
 pub fn changed_after_failed_read(history: &ClientHistory) -> Option<Finding> {
     let (record, read) = history.failed_read()?;
     let made = record.confirmation()?;
-    let payments = history.payments().filter(|payment| !payment.is_refused());
-    let (keys, intended) = (payments.clone().count(), history.conduct.transfers);
     // A payment that the server will not make may be replaced.
-    let may_replace = history.conduct.requests.iter().any(|request| request.void);
+    if history.conduct.requests.iter().any(|request| request.void) {
+        return None;
+    }
+    let keys = history.payments().filter(|payment| !payment.is_refused()).count();
     let mut later = history.payments().map(KeyedRecord::first).filter(|first| first.number > read);
     let again = later.clone().find(|first| first.shared_input(&made).is_some());
-    let again = again.or(later.next().filter(|_| keys > intended)).filter(|_| !may_replace)?;
+    let again = again.or(later.next().filter(|_| keys > history.intended(made.creation)))?;
     let (resource, key_name) = (&made.creation.resource, &made.creation.key_name);
     let actual = format!(
         "request {} made the {resource}, and its read in request {read} got 503; the client then sent it again \

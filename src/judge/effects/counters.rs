@@ -149,6 +149,11 @@ pub fn has_risen(from: &Point, to: &Point) -> bool {
     to.excess - from.excess.max(Decimal::ZERO) > to.slack - from.slack
 }
 
+/// Whether less came between two points than the writes between them were due to add.
+fn has_fallen_short(from: &Point, to: &Point) -> bool {
+    to.excess < from.excess
+}
+
 /// `retrying` is the first case that repeated a request, and `racing` the first whose requests overlapped.
 pub fn outcome(
     points: &[Point],
@@ -184,9 +189,10 @@ pub fn outcome(
     let mut suspects = turns(&has_risen);
     let is_over = closing.excess > closing.slack;
     // The effect of a write in doubt can make up for a missing one at the end, but not in the turn that waited for it.
-    let waited_in_vain = turns(&|from, to| to.excess < from.excess && to.waited_us >= watch_us);
-    if closing.excess < Decimal::ZERO || !(is_over || waited_in_vain.is_empty()) {
-        let short = turns(&|from, to| to.excess < from.excess);
+    let waited_in_vain =
+        !turns(&|from, to| has_fallen_short(from, to) && to.waited_us >= watch_us).is_empty();
+    if closing.excess < Decimal::ZERO || (waited_in_vain && !is_over) {
+        let short = turns(&has_fallen_short);
         let is_evident = short.len() == 1 && suspects.is_empty() && is_unit_known(run);
         return Outcome::Short(short.first().filter(|_| is_evident).cloned());
     }
@@ -211,7 +217,7 @@ pub fn outcome(
 /// effect is one, or if two rises were as large as they should be.
 fn is_unit_known(points: &[Point]) -> bool {
     let mut rises =
-        points.windows(2).filter(|pair| pair[1].due > pair[0].due && pair[1].excess >= pair[0].excess);
+        points.windows(2).filter(|pair| pair[1].due > pair[0].due && !has_fallen_short(&pair[0], &pair[1]));
     rises.clone().count() > 1 || rises.any(|pair| pair[1].due - pair[0].due == Decimal::ONE)
 }
 
