@@ -76,6 +76,13 @@ impl<'a> Intent<'a> {
         &self.tries[self.tries.len() - 1]
     }
 
+    /// The try that we meant to hang up on after its last byte, and those after it. It is not the first, if that
+    /// met a throttle or an old token and was sent again.
+    pub fn hang_up(&self) -> (&Try<'a>, &[Try<'a>]) {
+        let index = self.tries.iter().rposition(|one| one.attempt.linger_us.is_some()).unwrap_or(0);
+        (&self.tries[index], &self.tries[index + 1..])
+    }
+
     pub fn id(&self) -> Option<&'a str> {
         self.original?.id()
     }

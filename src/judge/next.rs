@@ -24,6 +24,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// Each costs a record. Halving the range this often finds any window longer than an eighth of an answer's time.
 const MOST_TIMED_CUTS: usize = 3;
 
+/// A gateway may answer in the application's place, and then there is no answer to throw away.
+const MOST_DISCARDED_ANSWERS: usize = 3;
+
 #[derive(Debug, PartialEq)]
 pub enum Next {
     GoOn,
@@ -130,8 +133,8 @@ pub fn linger(
     quickest: Duration,
 ) -> Option<Linger> {
     let intents = intents(terms, history);
-    let lingered =
-        |record: &usize| Duration::from_micros(intents[record].first().attempt.linger_us.unwrap_or(0));
+    let hang_up = |record: &usize| intents[record].hang_up().0;
+    let lingered = |record: &usize| Duration::from_micros(hang_up(record).attempt.linger_us.unwrap_or(0));
     let ended = |wanted: Landing| {
         cuts.iter().filter(|record| landing(terms, &intents[*record]) == wanted).collect::<Vec<_>>()
     };
@@ -145,15 +148,20 @@ pub fn linger(
     };
     let too_short = unproven.into_iter().map(lingered).max().unwrap_or_default();
     let answer_times = answered.iter().map(|record| {
-        let exchange = intents[*record].first().exchange;
+        let exchange = hang_up(record).exchange;
         Duration::from_micros(exchange.ended_us - exchange.sent_us).min(lingered(record))
     });
     let too_long = answer_times.min().unwrap_or(quickest).max(too_short);
+    let was_turned_away = cuts
+        .last()
+        .map(hang_up)
+        .is_some_and(|last| last.meaning == Meaning::Unheard && last.exchange.outcome.answer().is_some());
+    let most_discarded = if was_turned_away { MOST_DISCARDED_ANSWERS } else { 1 };
     match cuts.len() {
         0 => Some(Linger::For(Duration::ZERO)),
         _ if is_done => None,
         done if done <= most => Some(Linger::For((too_short + too_long) / 2)),
-        done if done == most + 1 && answered.is_empty() => Some(Linger::UntilAnswered),
+        done if done <= most + most_discarded && answered.is_empty() => Some(Linger::UntilAnswered),
         _ => None,
     }
 }
@@ -162,7 +170,7 @@ pub fn linger(
 pub fn best_cut(terms: &Terms, history: &History, cuts: &[usize]) -> usize {
     let intents = intents(terms, history);
     let rank = |record: &usize| {
-        (landing(terms, &intents[record]) == Landing::Landed, intents[record].first().is_cut())
+        (landing(terms, &intents[record]) == Landing::Landed, intents[record].hang_up().0.is_cut())
     };
     cuts.iter().copied().max_by_key(rank).unwrap_or_default()
 }

@@ -17,7 +17,8 @@ pub enum Landing {
 }
 
 pub fn landing(terms: &Terms, intent: &Intent) -> Landing {
-    if intent.first().meaning.is_made() {
+    let (hang_up, retries) = intent.hang_up();
+    if hang_up.meaning.is_made() {
         return Landing::Answered;
     }
     let found_record = |retry: &Try| {
@@ -33,9 +34,8 @@ pub fn landing(terms: &Terms, intent: &Intent) -> Landing {
         }
     };
     // A retry that failed may have made the record itself.
-    let retry = intent.tries[1..]
-        .iter()
-        .find(|retry| retry.meaning != Meaning::Unheard || retry.exchange.is_in_doubt());
+    let retry =
+        retries.iter().find(|retry| retry.meaning != Meaning::Unheard || retry.exchange.is_in_doubt());
     if retry.is_some_and(found_record) { Landing::Landed } else { Landing::Unproven }
 }
 

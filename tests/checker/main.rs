@@ -10,6 +10,7 @@ mod designs;
 mod evidence;
 mod gate;
 mod generic;
+mod hang_ups;
 mod harm;
 mod matrix;
 mod payments;

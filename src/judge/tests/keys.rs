@@ -103,6 +103,20 @@ fn a_cut_counts_only_if_it_reached_the_application() {
 }
 
 #[test]
+fn a_cut_that_was_throttled_and_sent_again_is_judged_by_its_second_try() {
+    let meant_to_cut = |status, id| send(status, id).attempt(|it| it.linger_us = Some(0));
+    for (second_try, retry, expected) in [
+        (cut(CutPoint::AfterLastByte), send(200, "a"), PASS),
+        (cut(CutPoint::AfterLastByte), send(202, "a"), UNCLEAR),
+        (meant_to_cut(202, "a"), send(200, "a"), PASS),
+    ] {
+        let lines = [meant_to_cut(429, ""), second_try, retry, send(200, "a")];
+        let history = History { exchanges: history(lines).exchanges, ..after_cut([]) };
+        check_history(&stated(&[Lost]), &history, expected);
+    }
+}
+
+#[test]
 fn a_retry_that_was_told_new_after_a_cut_is_sent_once_more_unless_later_steps_do_that() {
     let unproven = |status, best| {
         crate::judge::next::unproven_cuts(&stated(&[Lost]), &after_cut([send(status, "a")]), &[0], best)
