@@ -27,13 +27,20 @@ const OTHER_SUBJECTS: [&str; 12] = [
     "beneficiary",
 ];
 
-pub fn shows_unpaid(answer: &Value) -> bool {
-    let mut members = answer.as_object().into_iter().flatten();
-    members.any(|(name, value)| member_shows_unpaid(&name.to_lowercase(), value))
+/// `id_place` is where the answer holds the record's id. With `/refund/id`, a refund is the record itself.
+pub fn shows_unpaid(answer: &Value, id_place: Option<&str>) -> bool {
+    let id_place = id_place.unwrap_or_default().to_lowercase();
+    let others = Vec::from_iter(OTHER_SUBJECTS.into_iter().filter(|subject| !id_place.contains(subject)));
+    any_member_shows_unpaid(answer, &others)
 }
 
-fn member_shows_unpaid(name: &str, value: &Value) -> bool {
-    if OTHER_SUBJECTS.iter().any(|subject| name.contains(subject)) {
+fn any_member_shows_unpaid(object: &Value, others: &[&str]) -> bool {
+    let mut members = object.as_object().into_iter().flatten();
+    members.any(|(name, value)| member_shows_unpaid(&name.to_lowercase(), value, others))
+}
+
+fn member_shows_unpaid(name: &str, value: &Value, others: &[&str]) -> bool {
+    if others.iter().any(|subject| name.contains(subject)) {
         return false;
     }
     match value {
@@ -43,7 +50,7 @@ fn member_shows_unpaid(name: &str, value: &Value) -> bool {
             let is_denial = ["not", "no_", "no ", "non"].iter().any(|start| status.starts_with(start));
             !is_denial && UNPAID_WORDS.iter().any(|word| status.contains(word))
         }
-        _ => shows_unpaid(value),
+        _ => any_member_shows_unpaid(value, others),
     }
 }
 
@@ -65,7 +72,19 @@ mod tests {
             (json!({"status": "pending", "refund_status": "cancelled"}), false),
             (json!({"status": "pending", "compliance": {"status": "not_held"}}), false),
         ] {
-            assert_eq!(shows_unpaid(&answer), expected, "{answer}");
+            assert_eq!(shows_unpaid(&answer, Some("/id")), expected, "{answer}");
+        }
+    }
+
+    #[test]
+    fn a_refund_that_is_the_record_shows_its_own_status() {
+        for (answer, id_place, expected) in [
+            (json!({"refund": {"id": 1, "status": "held"}}), "/refund/id", true),
+            (json!({"refundId": 1, "refundStatus": "failed"}), "/refundId", true),
+            (json!({"refund": {"id": 1, "webhook": {"status": "failed"}}}), "/refund/id", false),
+            (json!({"id": 1, "refund": {"id": 2, "status": "held"}}), "/id", false),
+        ] {
+            assert_eq!(shows_unpaid(&answer, Some(id_place)), expected, "{answer}");
         }
     }
 }

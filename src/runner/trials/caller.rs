@@ -13,7 +13,9 @@ use super::super::session::{Reply, Session};
 use crate::client::{OnFailure, OutgoingRequest, Stop};
 use crate::evidence::command;
 use crate::judge::failures::shows_unpaid;
-use crate::model::{Body, Call, Exchange, History, Occasion, Outcome, Purpose, Source, Statuses, Tenant};
+use crate::model::{
+    Body, Call, Exchange, Fact, History, Occasion, Outcome, Purpose, Source, Statuses, Tenant,
+};
 
 /// A payer that no other case has.
 const PAYER: Party = Party::Payer(usize::MAX);
@@ -53,7 +55,9 @@ impl Sent {
     }
 
     pub fn shows_unpaid(&self) -> bool {
-        self.exchanges.last().is_some_and(|last| last.seen.void) || shows_unpaid(&self.reply.json)
+        self.exchanges
+            .last()
+            .is_some_and(|last| last.seen.void || shows_unpaid(&self.reply.json, last.place_of(Fact::Id)))
     }
 }
 
@@ -177,8 +181,9 @@ impl<'a> Caller<'a> {
         } else {
             session.read(log, purpose, resource, Tenant::Own, &draft.scope.with_id(id)).await?
         };
+        let id_place = log.last().and_then(|read| read.place_of(Fact::Id));
         let is_unpaid = reply.is_some_and(|reply| {
-            reply.succeeded() && (resource.is_void(&reply.json) || shows_unpaid(&reply.json))
+            reply.succeeded() && (resource.is_void(&reply.json) || shows_unpaid(&reply.json, id_place))
         });
         Ok(is_unpaid.then_some(log.len()))
     }
