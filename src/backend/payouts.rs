@@ -1,7 +1,8 @@
 //! Which of the provider's calls are payouts.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::protocols::{Call, Role};
@@ -11,6 +12,9 @@ use crate::model::Request;
 /// The last part of a path that logs in or asks for a price, and moves no money.
 const PAYING_NOTHING: [&str; 9] =
     ["auth", "authenticate", "login", "oauth", "token", "tokens", "quote", "quotes", "rates"];
+
+/// A time this close to now says when a call was sent, and not what it asks for.
+const JUST_NOW: SignedDuration = SignedDuration::from_mins(1);
 
 /// How the provider's calls are counted.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,8 +50,10 @@ pub struct ProviderWrite {
     pub key: Option<String>,
     pub status: u16,
     path: String,
-    /// The body's field that holds the key, if one does.
-    key_field: Option<String>,
+    /// The values of the query and the body, without the key and the time of sending.
+    asked: Vec<(String, String)>,
+    /// Without the key.
+    headers: Vec<(String, String)>,
     /// The body's values by name, and the key under no name.
     pub(super) fields: Vec<(String, String)>,
     /// The URL, the body and the headers' values.
@@ -56,7 +62,13 @@ pub struct ProviderWrite {
 
 impl Counting {
     /// The request as a write that may pay, if it is one.
-    pub fn write(&self, request: &Request, text: String, at_us: u64) -> Option<ProviderWrite> {
+    pub fn write(
+        &self,
+        request: &Request,
+        text: String,
+        at_us: u64,
+        now: Timestamp,
+    ) -> Option<ProviderWrite> {
         let (path, query) = request.url.split_once('?').unwrap_or((&request.url, ""));
         let call = Call::http(&request.method, path);
         let counts = match self.routes.is_empty() {
@@ -81,15 +93,25 @@ impl Counting {
             KeyPlace::None => None,
         };
         let key = key.filter(|key| !key.is_empty());
+        let mut asked = [form_fields(query), fields.clone()].concat();
+        asked.retain(|(_, value)| !is_just_now(value, now));
+        let mut headers = request.headers.clone();
+        match &self.key {
+            KeyPlace::Header(key) => headers.retain(|(name, _)| !name.eq_ignore_ascii_case(key)),
+            KeyPlace::Body(key) | KeyPlace::Query(key) => {
+                asked.retain(|(name, _)| !name.eq_ignore_ascii_case(key))
+            }
+            KeyPlace::Path | KeyPlace::None => {}
+        }
         fields.extend(key.clone().map(|key| (String::new(), key)));
-        let key_field = if let KeyPlace::Body(name) = &self.key { Some(name.clone()) } else { None };
         Some(ProviderWrite {
             at_us,
             route: call.name,
             key,
             status: 0,
             path: path.to_owned(),
-            key_field,
+            asked,
+            headers,
             fields,
             text,
         })
@@ -128,6 +150,17 @@ fn fields_of(body: &str) -> Vec<(String, String)> {
     fields
 }
 
+/// Whether the value is the present time: in RFC 3339, or in seconds or milliseconds from the epoch.
+fn is_just_now(value: &str, now: Timestamp) -> bool {
+    let number = value.parse::<f64>().ok().map(|number| number as i64);
+    let readings = [
+        value.parse().or_else(|_| format!("{value}Z").parse()).ok(),
+        number.and_then(|seconds| Timestamp::from_second(seconds).ok()),
+        number.and_then(|milliseconds| Timestamp::from_millisecond(milliseconds).ok()),
+    ];
+    readings.into_iter().flatten().any(|time| now.duration_since(time).abs() < JUST_NOW)
+}
+
 fn form_fields(text: &str) -> Vec<(String, String)> {
     url::form_urlencoded::parse(text.as_bytes()).into_owned().collect()
 }
@@ -159,10 +192,16 @@ pub fn count_payouts<'a>(writes: impl IntoIterator<Item = &'a ProviderWrite>) ->
 }
 
 /// How many of the writes ask for different things, such as a payout and its fee. Their keys make no difference.
-pub fn count_different<'a>(writes: impl IntoIterator<Item = &'a ProviderWrite>) -> usize {
+/// A header does only if each of the `payments` sends it with that value, as it would an account and not a signature.
+pub fn count_different<'a>(
+    writes: impl IntoIterator<Item = &'a ProviderWrite>,
+    payments: &[&[&ProviderWrite]],
+) -> usize {
+    let is_constant = |header: &&(String, String)| {
+        payments.iter().all(|writes| writes.iter().any(|write| write.headers.contains(header)))
+    };
     let content = |write: &'a ProviderWrite| {
-        let is_key = |name: &str| name.is_empty() || write.key_field.as_deref() == Some(name);
-        (&write.path, Vec::from_iter(write.fields.iter().filter(|(name, _)| !is_key(name))))
+        (&write.path, &write.asked, BTreeSet::from_iter(write.headers.iter().filter(is_constant)))
     };
     writes.into_iter().map(content).collect::<HashSet<_>>().len()
 }
@@ -175,7 +214,8 @@ pub mod tests {
         let (method, url) = line.split_once(' ').unwrap();
         let headers = vec![("idempotency-key".to_owned(), key.to_owned())];
         let request = Request { method: method.into(), url: url.into(), headers, body: body.into() };
-        counting.write(&request, format!("{key} {body}"), 0).map(|write| write.answered(200))
+        let now = Timestamp::from_second(1_800_000_000).unwrap();
+        counting.write(&request, format!("{key} {body}"), 0, now).map(|write| write.answered(200))
     }
 
     pub fn payout(at_us: u64, key: &str, reference: &str) -> ProviderWrite {
@@ -228,8 +268,35 @@ pub mod tests {
 
     #[test]
     fn another_key_does_not_make_another_request() {
-        assert_eq!(count_different(&[payout(0, "a", "pay-1"), payout(0, "b", "pay-1")]), 1);
-        assert_eq!(count_different(&[payout(0, "pay-1", "pay-1"), payout(0, "b", "pay-1")]), 1);
-        assert_eq!(count_different(&[payout(0, "a", "pay-1"), payout(0, "b", "fee-1")]), 2);
+        assert_eq!(count_different(&[payout(0, "a", "pay-1"), payout(0, "b", "pay-1")], &[]), 1);
+        assert_eq!(count_different(&[payout(0, "pay-1", "pay-1"), payout(0, "b", "pay-1")], &[]), 1);
+        assert_eq!(count_different(&[payout(0, "a", "pay-1"), payout(0, "b", "fee-1")], &[]), 2);
+    }
+
+    #[test]
+    fn a_query_makes_another_request_and_the_time_of_sending_does_not() {
+        let counting = Counting { key: KeyPlace::Query("key".into()), routes: vec![] };
+        for (calls, expected) in [
+            ([("to=shop", ""), ("to=fees", "")], 2),
+            ([("key=a", ""), ("key=b", "")], 1),
+            ([("ts=1800000000", ""), ("ts=1800000001.5", "")], 1),
+            ([("", r#"{"at": 1800000000001}"#), ("", r#"{"at": 1800000000009}"#)], 1),
+            ([("", r#"{"at": "2027-01-15T08:00:00.1"}"#), ("", r#"{"at": "2027-01-15T09:00:01+01:00"}"#)], 1),
+            ([("", r#"{"at": "2027-01-15T08:00:00Z"}"#), ("", r#"{"at": "2027-02-15T08:00:00Z"}"#)], 2),
+            ([("account=1700000001", ""), ("account=1700000002", "")], 2),
+        ] {
+            let writes =
+                calls.map(|(query, body)| write(&counting, &format!("POST /pay?{query}"), "", body).unwrap());
+            assert_eq!(count_different(&writes, &[]), expected, "{calls:?}");
+        }
+    }
+
+    #[test]
+    fn a_header_makes_another_request_only_if_every_payment_has_its_value() {
+        let with =
+            |value: &str| ProviderWrite { headers: vec![("x".into(), value.into())], ..payout(0, "", "") };
+        let [shop, fees, first, second] = ["shop", "fees", "signature-1", "signature-2"].map(with);
+        assert_eq!(count_different([&shop, &fees], &[&[&shop, &fees], &[&fees, &shop]]), 2);
+        assert_eq!(count_different([&first, &second], &[&[&first, &second], &[&shop, &fees]]), 1);
     }
 }

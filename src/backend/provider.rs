@@ -82,7 +82,7 @@ impl Provider {
     }
 
     async fn forward(self: Arc<Self>, request: Request, text: String) -> Option<Answer> {
-        let write = self.counting.write(&request, text, self.board.now_us());
+        let write = self.counting.write(&request, text, self.board.now_us(), jiff::Timestamp::now());
         let request = Request { url: format!("{}{}", self.origin, request.url), ..request };
         // A pooled connection might be closed under the call, and that would be a fault that no trial planned.
         let answer = match self.transport.send(&request, true).await.outcome {

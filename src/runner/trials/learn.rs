@@ -227,6 +227,7 @@ fn learn_payouts(lab: &Lab, watched: &[Watched], lesson: &mut Lesson) {
             id: it.id.as_deref(),
             writes: writes.iter().filter(|write| is_during(write, it.marker)).collect(),
         }));
+        let all_writes = Vec::from_iter(payments.iter().map(|payment| payment.writes.as_slice()));
         let mut payouts = IndexMap::new();
         for route in payments[0].writes.iter().map(|write| &write.route) {
             let mut so_far: Vec<&ProviderWrite> = Vec::new();
@@ -235,7 +236,7 @@ fn learn_payouts(lab: &Lab, watched: &[Watched], lesson: &mut Lesson) {
                 let its = payment.writes.iter().copied().filter(|write| write.route == *route);
                 so_far.extend(its.clone());
                 // The same request under two keys is a double payment, and must not become the measure.
-                (count_payouts(so_far.iter().copied()) - before).min(count_different(its))
+                (count_payouts(so_far.iter().copied()) - before).min(count_different(its, &all_writes))
             });
             payouts.insert(lab.client.secrets.masked(route), added.min().unwrap_or(0));
         }
