@@ -50,6 +50,11 @@ impl Suite {
         for (key, path) in resource.paths() {
             let has_id = key != "path" && !key.starts_with("witness");
             self.check_path(&resource.full_key(key), path, if has_id { &with_id } else { scope })?;
+            require(
+                !key.starts_with("witness") || !path.path(scope).is_ok_and(|path| path.contains("{id}")),
+                &resource.full_key(key),
+                "`{id}` stands for nothing here: give a path that covers every record, such as /refunds, or use --count",
+            )?;
         }
         for (at, template) in resource.body_templates() {
             self.fill(&at, template, scope)?;

@@ -35,6 +35,12 @@ fn a_mistake_is_reported_at_its_line_before_anything_is_sent() {
 }
 
 #[test]
+fn a_list_for_each_record_is_refused_before_anything_is_sent() {
+    let cli = retrysafe("demo --suite once").var("list_path", "/wallet/payments/{id}/refunds");
+    cli.run().exits(2).says("list_path").says("covers every record");
+}
+
+#[test]
 fn circles_end_in_an_error() {
     retrysafe("list --suite a.toml")
         .file("a.toml", "extends = 'b.toml'")
