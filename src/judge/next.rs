@@ -1,5 +1,6 @@
 //! What the runner does next, decided from the history so far.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Case;
@@ -104,11 +105,26 @@ pub fn has_failed(terms: &Terms, history: &History) -> bool {
     !Case::examine(terms, history, &intents(terms, history)).breaches.is_empty()
 }
 
-/// Whether a burst left it open how its record ended: nobody was told, or somebody was told to ask again.
-pub fn burst_needs_retry(terms: &Terms, history: &History, record: usize) -> bool {
+/// The copies of the last burst to send again, by their places in it, until one gets the record. There are none
+/// unless the burst left it open how the record ended: nobody was told, or somebody was told to ask again.
+pub fn copies_to_retry(terms: &Terms, history: &History, record: usize) -> Vec<usize> {
     let intents = intents(terms, history);
     let intent = &intents[&record];
-    intent.original.is_none() || intent.tries.iter().any(|one| one.meaning == Meaning::InFlight)
+    if intent.original.is_some() && intent.tries.iter().all(|one| one.meaning != Meaning::InFlight) {
+        return Vec::new();
+    }
+    let burst = Some(history.bursts.len() - 1);
+    let sent_before = history.exchanges.iter().take_while(|exchange| exchange.burst != burst).count();
+    let place = |copy: &Try| copy.number - 1 - sent_before;
+    let copies = intent.tries.iter().filter(|one| one.exchange.burst == burst);
+    if let Some(winner) = copies.clone().find(|copy| copy.exchange.succeeded()) {
+        return vec![place(winner)];
+    }
+    // Any copy whose answer was lost may have taken the key, and then the server may refuse every other payload.
+    let mut payloads = HashSet::new();
+    let lost = copies.filter(|copy| copy.exchange.is_in_doubt() && payloads.insert(copy.attempt.payload));
+    let places: Vec<_> = lost.map(place).collect();
+    if places.is_empty() { vec![0] } else { places }
 }
 
 /// The pause before the last read is sent again, if it may only be trailing a write.
@@ -152,10 +168,8 @@ pub fn linger(
         Duration::from_micros(exchange.ended_us - exchange.sent_us).min(lingered(record))
     });
     let too_long = answer_times.min().unwrap_or(quickest).max(too_short);
-    let was_turned_away = cuts
-        .last()
-        .map(hang_up)
-        .is_some_and(|last| last.meaning == Meaning::Unheard && last.exchange.outcome.answer().is_some());
+    let was_turned_away =
+        cuts.last().map(hang_up).is_some_and(|last| last.meaning == Meaning::Unheard && !last.is_cut());
     let most_discarded = if was_turned_away { MOST_DISCARDED_ANSWERS } else { 1 };
     match cuts.len() {
         0 => Some(Linger::For(Duration::ZERO)),

@@ -90,6 +90,22 @@ fn a_conflict_that_a_retry_resolves_is_a_note_where_the_contract_says_so() {
 }
 
 #[test]
+fn a_burst_is_followed_up_with_each_payload_that_may_hold_the_key() {
+    for (copies, expected) in [
+        ([send(202, "a"), send(200, "a"), changed(504, "")], vec![]),
+        ([send(409, ""), send(409, ""), changed(202, "a")], vec![2]),
+        ([send(422, ""), send(422, ""), changed(504, "")], vec![2]),
+        ([send(504, ""), send(504, ""), changed(504, "")], vec![0, 2]),
+        ([send(409, ""), send(409, ""), changed(409, "")], vec![0]),
+    ] {
+        let mut terms = stated(&[Concurrent]);
+        terms.status.in_flight = vec![409];
+        let lines = [control(202, "c")].into_iter().chain(copies.map(|copy| copy.in_burst(0)));
+        assert_eq!(crate::judge::next::copies_to_retry(&terms, &history(lines), 0), expected);
+    }
+}
+
+#[test]
 fn a_cut_counts_only_if_it_reached_the_application() {
     for (retries, expected) in [
         ([send(200, "a"), send(200, "a")], PASS),

@@ -48,7 +48,7 @@ pub async fn creates(
         // A refusal may name the record, so the answer that made it is read first.
         let mut ended: Vec<_> = ended.into_iter().enumerate().collect();
         ended.sort_by_key(|(_, (_, sent, _))| !sent.outcome.succeeded());
-        let (mut logged, mut winner) = (Vec::new(), None);
+        let mut logged = Vec::new();
         for (place, (request, sent, reservation)) in ended {
             let (draft, mut log) = (&drafts[place], Vec::new());
             if copies == Copies::Separate {
@@ -56,7 +56,6 @@ pub async fn creates(
             }
             let known_id = player.drafts.id_of(draft.call().record);
             let reply = session.record_create(&mut log, draft, known_id, request, sent, reservation);
-            winner = winner.or((reply.succeeded() && draft.call().record == call.record).then_some(place));
             player.drafts.note_id(draft.call().record, reply.id);
             logged.extend(log.into_iter().map(|exchange| (place, exchange)));
         }
@@ -67,8 +66,9 @@ pub async fn creates(
         if call.control {
             return Ok(Flow::GoOn);
         }
-        if next::burst_needs_retry(terms, &player.history, call.record)
-            && create::send(player, drafts.swap_remove(winner.unwrap_or(0))).await? == Flow::EndRound
+        let places = next::copies_to_retry(terms, &player.history, call.record);
+        let retries = drafts.into_iter().enumerate().filter(|(place, _)| places.contains(place));
+        if create::send_until_made(player, retries.map(|(_, draft)| draft).collect()).await? == Flow::EndRound
         {
             return Ok(Flow::EndRound);
         }

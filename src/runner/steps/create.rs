@@ -70,6 +70,24 @@ pub async fn send<'a>(player: &mut Player<'a>, mut draft: Draft<'a>) -> Result<F
     }
 }
 
+/// Sends each draft in turn, until one gets their record. Only the last one's failure is looked into.
+pub async fn send_until_made<'a>(player: &mut Player<'a>, mut drafts: Vec<Draft<'a>>) -> Result<Flow, Stop> {
+    let Some(last) = drafts.pop() else { return Ok(Flow::GoOn) };
+    let (session, terms, record) = (player.session, player.terms(), last.call().record);
+    for draft in &drafts {
+        let on_failure = on_failure(player, draft.call());
+        let (next, reply) =
+            send_until_settled(session, terms, &mut player.history, draft, None, on_failure).await?;
+        player.drafts.note_id(record, reply.id);
+        match next {
+            Next::GoOn => return Ok(Flow::GoOn),
+            Next::EndRound => return Ok(Flow::EndRound),
+            Next::Repair | Next::Control | Next::RetryAfter(_) => {}
+        }
+    }
+    send(player, last).await
+}
+
 /// Sends the draft again for as long as it is told to wait, and that is worth waiting for.
 pub async fn send_until_settled(
     session: &Session,
