@@ -106,16 +106,26 @@ fn first(case: &mut Case, intents: &Intents, intent: &Intent, this: &Try) {
         case.note(topic, Difference::new(Kind::ReusedInput, expected, this.told(), [this.number]));
     }
     refusals::turned_into_success(case, intent, this);
-
     for other in earlier.filter(|other| other.attempt.call.tenant != call.tenant) {
-        let taken = state::taken_from(&this.exchange.seen.state, &other.attempt.sent, &this.attempt.sent);
-        if let Some((field, value)) = taken {
-            let actual =
-                format!("{field} is {value} in request {}, which only the other tenant sent", this.number);
-            let expected = "nothing of another tenant's record";
-            let difference = Difference::new(Kind::TenantLeak, expected, actual, [other.number, this.number]);
-            case.breach(Topic::Tenant, difference.likely(causes::merged(terms, this)));
-        }
+        leak(case, intent, this, &other);
+    }
+}
+
+/// Whether `this` shows a value that only `other`, of another tenant, sent.
+fn leak(case: &mut Case, intent: &Intent, this: &Try, other: &Try) {
+    // A changed body notes only what it changed, so the first is needed to know the rest.
+    if intent.tries.iter().all(|one| one.attempt.payload != 0) {
+        return;
+    }
+    // Any copy in a burst, and any try whose answer was lost, may have made the record.
+    let own = Vec::from_iter(intent.tries.iter().map(|one| &one.attempt.sent));
+    let taken = state::taken_from(&this.exchange.seen.state, &other.attempt.sent, &own);
+    if let Some((field, value)) = taken {
+        let actual =
+            format!("{field} is {value} in request {}, which only the other tenant sent", this.number);
+        let expected = "nothing of another tenant's record";
+        let difference = Difference::new(Kind::TenantLeak, expected, actual, [other.number, this.number]);
+        case.breach(Topic::Tenant, difference.likely(causes::merged(case.terms, this)));
     }
 }
 

@@ -195,7 +195,8 @@ fn overwritten(case: &mut Case, intents: &Intents, number: usize, read: &Exchang
         .iter()
         .filter(|it| (original.number + 1..number).contains(&it.number) && !it.overlaps(&original));
     for replay in replays.filter(|replay| replay.attempt.call.body.changes_values()) {
-        let taken = state::taken_from(&read.seen.state, &replay.attempt.sent, &original.exchange.seen.state);
+        let taken =
+            state::taken_from(&read.seen.state, &replay.attempt.sent, &[&original.exchange.seen.state]);
         if let Some((field, value)) = taken {
             let expected = format!("{field} as request {} created it", original.number);
             let actual = format!(

@@ -33,11 +33,11 @@ pub fn timestamp(value: &Value) -> Option<(i128, u32)> {
     moment(value.as_str()?)
 }
 
-/// A field of `shown` that holds what only `foreign` sent, and not what `own` sent.
-pub fn taken_from<'a>(shown: &'a State, foreign: &State, own: &State) -> Option<(&'a str, String)> {
+/// A field of `shown` that holds what only `foreign` sent, and not what any of `own` holds.
+pub fn taken_from<'a>(shown: &'a State, foreign: &State, own: &[&State]) -> Option<(&'a str, String)> {
     let is_taken = |field: &str, value: &Value| {
-        foreign.get(field).is_some_and(|sent| same(sent, value))
-            && own.get(field).is_none_or(|sent| !same(sent, value))
+        let holds = |state: &State| state.get(field).is_some_and(|sent| same(sent, value));
+        holds(foreign) && !own.iter().any(|own| holds(own))
     };
     shown.iter().find(|(field, value)| is_taken(field, value)).map(|(field, value)| (&**field, brief(value)))
 }

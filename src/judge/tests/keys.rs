@@ -155,3 +155,18 @@ fn a_keys_scope_is_the_tenant() {
     }
     check(&stated(&[Tenant]), [ours(), theirs(409, ""), control(202, "c")], "tenant refused");
 }
+
+#[test]
+fn a_value_that_both_tenants_sent_is_no_leak_whichever_copy_made_the_record() {
+    let terms = stated(&[Replay]);
+    let theirs = || create(Call::to(1).other_tenant(), 202, "b").sent("city", "Lima").sent("name", "Bo");
+    let plain = |status, id| send(status, id).sent("city", "Lima").sent("name", "Ana").in_burst(0);
+    let renamed = |status, id| changed(status, id).sent("name", "Bo").in_burst(0);
+    check(
+        &terms,
+        [theirs(), plain(200, "a").shows("city", "Lima"), renamed(202, "a").shows("city", "Lima")],
+        PASS,
+    );
+    check(&terms, [theirs(), plain(202, "a").shows("name", "Bo"), plain(200, "a")], "tenant tenant-leak");
+    check(&terms, [theirs(), changed(202, "a").sent("name", "Cy").shows("city", "Lima")], PASS);
+}
