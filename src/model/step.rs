@@ -102,6 +102,16 @@ impl Step {
         { *self }.record_mut().copied()
     }
 
+    /// Its record, and any whose key or data it borrows.
+    pub fn named_records(&self) -> Vec<usize> {
+        let mut named = Vec::new();
+        self.renumbered(|record| {
+            named.push(record);
+            record
+        });
+        named
+    }
+
     /// The same step, about other records.
     pub fn renumbered(mut self, mut number: impl FnMut(usize) -> usize) -> Self {
         match &mut self {
@@ -143,5 +153,17 @@ impl Step {
 
     pub fn is_wait(&self) -> bool {
         matches!(self, Self::Settle | Self::Expire { .. })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Key;
+
+    #[test]
+    fn a_step_names_the_record_whose_key_it_borrows() {
+        assert_eq!(Step::Create(Call::to(3).key(Key::SameAs(0))).named_records(), [3, 0]);
+        assert_eq!(Step::Read(2).named_records(), [2]);
     }
 }

@@ -110,7 +110,7 @@ impl<'a> Drafts<'a> {
             fakes: HashMap::new(),
             seed,
             id: rand::random(),
-            next_number: steps.iter().filter_map(Step::record).max().map_or(0, |last| last + 1),
+            next_number: steps.iter().flat_map(Step::named_records).max().map_or(0, |last| last + 1),
             has_other_tenant: steps.iter().filter_map(Step::call).any(|call| call.tenant == Tenant::Other),
         }
     }

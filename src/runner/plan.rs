@@ -241,7 +241,8 @@ fn choose_controls(cases: &mut [Case], has_counter: bool) {
         match plain_start(steps) {
             Some(call) => steps.steps[0] = Step::Measure(call),
             None => {
-                let unused = steps.steps.iter().filter_map(Step::record).max().map_or(0, |last| last + 1);
+                let unused =
+                    steps.steps.iter().flat_map(Step::named_records).max().map_or(0, |last| last + 1);
                 steps.steps.insert(0, Step::Measure(Call::to(unused)));
             }
         }

@@ -166,7 +166,7 @@ impl<'a> Player<'a> {
         self.note(cause);
         let earlier = std::mem::take(&mut self.round);
         self.round = Round { number: earlier.number + 1, ..Round::default() };
-        for record in self.history.plan.iter().filter_map(Step::record) {
+        for record in self.history.plan.iter().flat_map(Step::named_records) {
             self.round.records.entry(record).or_insert_with(|| self.drafts.unused_number());
         }
     }
