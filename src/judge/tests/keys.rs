@@ -167,6 +167,7 @@ fn a_value_that_both_tenants_sent_is_no_leak_whichever_copy_made_the_record() {
         [theirs(), plain(200, "a").shows("city", "Lima"), renamed(202, "a").shows("city", "Lima")],
         PASS,
     );
-    check(&terms, [theirs(), plain(202, "a").shows("name", "Bo"), plain(200, "a")], "tenant tenant-leak");
+    let leaking = |status| plain(status, "a").shows("name", "Bo");
+    check(&terms, [theirs(), leaking(202), leaking(200)], "tenant tenant-leak");
     check(&terms, [theirs(), changed(202, "a").sent("name", "Cy").shows("city", "Lima")], PASS);
 }
