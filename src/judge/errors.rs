@@ -131,7 +131,8 @@ impl<'a> Spot<'a> {
             _ => WHERE_OTHERS_FAIL,
         };
         let other_trials = (others.sent as usize / self.width).max(others.failed as usize);
-        if recurred > 0 && chance(recurred, later.len(), others.failed as usize, other_trials) <= bound {
+        let coincidence = chance(recurred, later.len(), others.failed as usize, other_trials);
+        if recurred > 0 && coincidence <= bound {
             return Blame::Repeat;
         }
         let last_round = later.last().map(|trial| trial.round);
@@ -142,9 +143,13 @@ impl<'a> Spot<'a> {
         let is_suspect = others.failed == 0 && (is_applications || recurred > 0);
         // No round can follow a late step. If its retries failed too, the step counts as not played.
         let is_last_chance = history.plan.get(self.last_step).is_some_and(Step::is_late);
+        // Where any request may fail, each round of a long case meets an error somewhere, the last one too.
+        let is_usual =
+            coincidence > FOR_APPLICATION_ERRORS && self.trials.iter().any(|it| it.failure.is_none());
         match (is_suspect, is_clean_now || is_last_chance) {
             (false, true) => Blame::Passing,
             _ if repeats < MOST_REPEATS => Blame::Open,
+            (false, _) if is_usual => Blame::Passing,
             _ => Blame::Unclear,
         }
     }

@@ -32,6 +32,10 @@ fn an_error_on_a_replay_must_recur_and_spare_other_requests() {
         (&[500, 500], FLAKY, UNCLEAR),
         (&[500, 500, 200], FLAKY, PASS),
         (&[500; 8], FLAKY, "replay server-error"),
+        (&[200, 200, 200, 200, 200, 200, 200, 200, 200, 500], FLAKY, PASS),
+        (&[200, 200, 200, 200, 200, 200, 200, 200, 200, 500], SOUND, UNCLEAR),
+        (&[500, 200, 200, 200, 200, 200, 200, 200, 200, 500], FLAKY, PASS),
+        (&[500, 200, 500, 200, 200, 500, 200, 500, 200, 500], FLAKY, UNCLEAR),
     ] {
         check_history(&stated(&[Replay]), &replays(statuses, others), expected);
     }
