@@ -5,6 +5,7 @@ use super::expect::{Meaning, may_fail_without_key};
 use super::intents::{Intent, Try};
 use super::{Case, Difference, causes};
 use crate::model::{Body, Kind, Topic};
+use crate::suite::naming::may_name_record;
 
 /// Both the `Date` header and an expiry may be rounded to a second.
 pub const EXPIRY_ROUNDING_US: u64 = 1_000_000;
@@ -82,6 +83,9 @@ fn in_flight(case: &mut Case, intent: &Intent, this: &Try) {
     if later.next().is_some() {
         return;
     }
+    if let Some(doubt) = unknown_name(case, this) {
+        return case.doubt(doubt);
+    }
     let waited_us = this.exchange.ended_us.saturating_sub(intent.first().exchange.sent_us);
     if waited_us < terms.watch_ms * 1000 || (intent.original.is_none() && control(case, this).is_none()) {
         return case.doubt(format!("a retry was still told to wait: {}", this.exchange.outcome.summary()));
@@ -104,6 +108,9 @@ fn duplicate(case: &mut Case, intent: &Intent, original: &Try, this: &Try) {
     if has_lapsed && this.overlaps(original) && matches!(this.status(), 400 | 422) {
         return;
     }
+    if let Some(doubt) = unknown_name(case, this) {
+        return case.doubt(doubt);
+    }
     let hint = if case.terms.is_any_api() { " (set `replayed` if that means \"already made\")" } else { "" };
     let (expected, actual) = (expected_replay(case, original), format!("{}{hint}", this.told()));
     let difference = Difference::new(Kind::Refused, expected, actual, [original.number, this.number]);
@@ -111,6 +118,19 @@ fn duplicate(case: &mut Case, intent: &Intent, original: &Try, this: &Try) {
         topic_of_duplicate(case, intent, this),
         difference.likely(causes::duplicate_refused(original, this)),
     );
+}
+
+/// Where no success holds an id, a refusal that seems to hold one may lawfully be naming the first record.
+fn unknown_name(case: &Case, this: &Try) -> Option<String> {
+    let answer = this.exchange.outcome.answer().filter(|answer| !answer.says_in_progress())?;
+    let key = this.attempt.key.as_deref().unwrap_or_default();
+    (case.terms.is_any_api() && !this.situation.has_ids && may_name_record(answer, key)).then(|| {
+        format!(
+            "a repeat was answered {}, and no success holds an id to compare that with. \
+             If it means \"already made\", give `--var replayed={0}`",
+            answer.status
+        )
+    })
 }
 
 /// A refusal before the record is known to exist.
@@ -122,6 +142,9 @@ fn unmade(case: &mut Case, intent: &Intent, this: &Try) {
             case.note(topic, Difference::new(Kind::Refused, expected_new(case), this.told(), [this.number]));
         }
         return;
+    }
+    if let Some(doubt) = unknown_name(case, this).filter(|_| intent.was_in_doubt(this)) {
+        return case.doubt(doubt);
     }
     let Some(control) = control(case, this).filter(|_| !intent.is_control()) else {
         return case.doubt(format!("a create was refused: {}", this.exchange.outcome.summary()));

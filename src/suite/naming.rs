@@ -40,6 +40,14 @@ pub fn named_record(answer: &Answer, known: Option<&str>, lead: &mut String) -> 
     Some(id.to_owned())
 }
 
+/// Whether a refusal or a redirect holds anything, other than our key, that could be a record's id.
+pub fn may_name_record(answer: &Answer, key: &str) -> bool {
+    let is_like_id =
+        |word: &str| word.len() >= DISTINCTIVE_LENGTH && word.contains(|it: char| it.is_ascii_digit());
+    let mut words = answer.body.split(|character| !is_id_character(character));
+    answer.header("location").is_some() || words.any(|word| is_like_id(word) && word != key)
+}
+
 fn is_id_character(character: char) -> bool {
     character.is_alphanumeric() || "-_".contains(character)
 }
@@ -79,6 +87,17 @@ mod tests {
                 named_record(&refusal(&body.replace("ID", "PM000456")), None, &mut lead).unwrap(),
                 "PM000456"
             );
+        }
+    }
+
+    #[test]
+    fn only_a_word_like_an_id_may_name_a_record() {
+        for (body, expected) in [
+            (r#"{"link":"/payouts/PM000123"}"#, true),
+            ("409: duplicate", false),
+            ("key-123456 is used", false),
+        ] {
+            assert_eq!(may_name_record(&refusal(body), "key-123456"), expected, "{body}");
         }
     }
 

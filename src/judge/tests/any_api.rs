@@ -41,6 +41,16 @@ fn a_replay_must_lead_to_the_first_result() {
 }
 
 #[test]
+fn a_refusal_may_name_a_record_whose_id_we_were_never_told() {
+    let redirect = send(303, "").header("location", "/payouts/7");
+    check(&any(Replay), [send(204, ""), redirect.clone()], UNCLEAR);
+    check_history(&any(Lost), &after_cut([redirect, control(204, "")]), UNCLEAR);
+    let refusal = send(400, "").header("location", "/payouts/7").after(31);
+    check(&any(Concurrent), race(&[(204, ""), (400, "")]).into_iter().chain([refusal]), UNCLEAR);
+    check(&any(Replay), [send(204, ""), send(400, "")], "replay refused");
+}
+
+#[test]
 fn a_redirect_to_the_first_record_is_allowed_although_the_suite_lists_other_replays() {
     let mut terms = any(Replay);
     terms.status.replayed = vec![200, 201, 409];
