@@ -111,7 +111,7 @@ fn first(case: &mut Case, intents: &Intents, intent: &Intent, this: &Try) {
     }
 }
 
-/// Whether `this` shows a value that only `other`, of another tenant, sent.
+/// `this` must show no value that only `other`, of another tenant, sent.
 fn leak(case: &mut Case, intent: &Intent, this: &Try, other: &Try) {
     // A changed body notes only what it changed, so the first is needed to know the rest.
     if intent.tries.iter().all(|one| one.attempt.payload != 0) {
