@@ -6,9 +6,10 @@ mod app;
 mod provider;
 mod store;
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::sync::Mutex;
 
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 
 pub use app::serve;
@@ -68,7 +69,31 @@ impl Dependencies {
     }
 }
 
-/// A port that was free a moment ago. The backend needs one that stays the same across its restarts.
+/// A port that stays free across the backend's restarts: one below the range that the system gives to other sockets.
 pub fn free_port() -> std::io::Result<u16> {
-    Ok(std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
+    // Holding the UDP port of the same number keeps other callers, in any process, from choosing it too.
+    static CLAIMS: Mutex<Vec<UdpSocket>> = Mutex::new(Vec::new());
+    let claim = |port: u16| {
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        // The probe does not listen, so that a copy of it in a child that is just starting blocks nobody.
+        let (claim, probe) = (UdpSocket::bind(address).ok()?, TcpSocket::new_v4().ok()?);
+        probe.set_reuseaddr(cfg!(unix)).and_then(|()| probe.bind(address)).ok()?;
+        Some((port, claim))
+    };
+    let (port, claim) = (rand::random_range(20_000..30_000)..32_000)
+        .find_map(claim)
+        .ok_or_else(|| std::io::Error::other("no port from 20000 to 32000 is free for the demo backend"))?;
+    CLAIMS.lock().expect("no panic holds this lock").push(claim);
+    Ok(port)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    #[test]
+    fn no_port_is_chosen_twice() {
+        let ports: HashSet<_> = (0..100).map(|_| super::free_port().unwrap()).collect();
+        assert!(ports.len() == 100 && ports.iter().all(|port| *port < 32_768), "{ports:?}");
+    }
 }
