@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::protocols::{Call, Role};
 use super::traffic::Markers;
-use crate::model::Request;
+use crate::model::{Request, parse_time};
 
 /// The last part of a path that logs in or asks for a price, and moves no money.
 const PAYING_NOTHING: [&str; 9] =
@@ -154,7 +154,7 @@ fn fields_of(body: &str) -> Vec<(String, String)> {
 fn is_just_now(value: &str, now: Timestamp) -> bool {
     let number = value.parse::<f64>().ok().map(|number| number as i64);
     let readings = [
-        value.parse().or_else(|_| format!("{value}Z").parse()).ok(),
+        parse_time(value),
         number.and_then(|seconds| Timestamp::from_second(seconds).ok()),
         number.and_then(|milliseconds| Timestamp::from_millisecond(milliseconds).ok()),
     ];

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Difference;
 use super::intents::Try;
-use crate::model::{Kind, State};
+use crate::model::{Kind, State, parse_time};
 use crate::suite::decimal;
 
 /// Each field that was there and is now different or gone, with both values. One that was null may be filled in later.
@@ -47,10 +47,10 @@ pub fn is_whole_second(text: &str) -> bool {
     moment(text).is_some_and(|(_, digits)| digits == 0)
 }
 
-/// A timestamp's nanoseconds from the epoch, and the digits of its fraction. One without a zone is taken as UTC.
+/// A timestamp's nanoseconds from the epoch, and the digits of its fraction.
 pub fn moment(text: &str) -> Option<(i128, u32)> {
     let fraction = text.get(19..)?.strip_prefix('.').unwrap_or_default();
-    let time: jiff::Timestamp = text.parse().or_else(|_| format!("{text}Z").parse()).ok()?;
+    let time = parse_time(text)?;
     Some((time.as_nanosecond(), fraction.bytes().take_while(u8::is_ascii_digit).count().min(9) as u32))
 }
 

@@ -53,6 +53,11 @@ pub enum CutPoint {
     AfterLastByte,
 }
 
+/// A time in a message, in RFC 3339. One without a zone is taken as UTC.
+pub fn parse_time(text: &str) -> Option<jiff::Timestamp> {
+    text.parse().or_else(|_| format!("{text}Z").parse()).ok()
+}
+
 impl Request {
     /// With a body, a read is a POST of that JSON.
     pub fn posting(mut self, body: Option<Value>) -> Self {
